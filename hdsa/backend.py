@@ -1,0 +1,44 @@
+"""TensorFlow, imported quietly and set up for XLA on a CPU. Every module takes `tf` from here."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+
+@contextmanager
+def _stderr_muted() -> Iterator[None]:
+    # TensorFlow's C++ logs its first lines before any log level applies.
+    sys.stderr.flush()
+    saved = os.dup(2)
+    with Path(os.devnull).open("w") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(saved, 2)
+            os.close(saved)
+
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("XLA_FLAGS", "--xla_cpu_prefer_vector_width=512")
+with _stderr_muted():
+    import tensorflow as tf
+
+tf.get_logger().setLevel("ERROR")
+
+
+def limit_threads(threads: int) -> None:
+    """Takes effect only before TensorFlow's first operation in a process."""
+    with suppress(RuntimeError):
+        tf.config.threading.set_intra_op_parallelism_threads(threads)
+        tf.config.threading.set_inter_op_parallelism_threads(threads)
+
+
+def has_fast_bfloat16() -> bool:
+    cpu = Path("/proc/cpuinfo")
+    return cpu.exists() and "avx512_bf16" in cpu.read_text()
+
+
+__all__ = ["has_fast_bfloat16", "limit_threads", "tf"]

@@ -1,0 +1,1 @@
+"""Files -> reviews -> vocabulary, vectors, TFRecords -> batches."""

@@ -1,0 +1,116 @@
+"""The vocabulary and its word vectors, made from training text alone and cached by it."""
+
+import logging
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hdsa.config import DataSettings
+from hdsa.data import published
+from hdsa.data.cache import cached
+from hdsa.data.corpus import Split
+from hdsa.data.review import chunks
+from hdsa.data.tokenizer import tokenised
+from hdsa.data.vector_files import read_vectors
+from hdsa.data.vocabulary import RESERVED, Vocabulary, words_of
+from hdsa.errors import HdsaError, bad_file
+from hdsa.files import checksum, file_checksum
+
+log = logging.getLogger(__name__)
+
+DEFAULT_WIDTH = 200
+# Word2vec repeats exactly only with one worker, which is quick enough up to this many tokens.
+ONE_WORKER_TOKENS = 500_000
+WORD2VEC_TOKENS = 40_000_000
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    vocabulary: Vocabulary
+    vectors: np.ndarray | None  # [words, width]
+    record: dict[str, Any]
+
+
+def _count_words(splits: Sequence[Split], sparse: bool, text_file: Path) -> Counter[str]:
+    """Also writes the text out, one review a line, as word2vec reads it."""
+    counts = Counter[str]()
+    with text_file.open("w", encoding="utf-8") as file:
+        for split in splits:
+            for chunk in chunks(split.reviews()):
+                for text in tokenised(chunk):
+                    words = words_of(text, sparse)
+                    counts.update(words)
+                    file.write(" ".join(words) + "\n")
+    return counts
+
+
+def _word2vec(text_file: Path, counts: dict[str, int], total: int, settings: DataSettings) -> dict[str, np.ndarray]:
+    from gensim.models import Word2Vec
+
+    epochs = settings.word2vec_epochs or int(np.clip(round(WORD2VEC_TOKENS / total), 2, 20))
+    log.info("Training word2vec: %d passes over %s tokens", epochs, f"{total:,}")
+    workers = 1 if total <= ONE_WORKER_TOKENS else settings.threads or os.cpu_count() or 1
+    skipgram = settings.word2vec == "skipgram"
+    model = Word2Vec(vector_size=settings.emb_dim or DEFAULT_WIDTH, sg=skipgram, min_count=1, workers=workers)
+    model.build_vocab_from_freq(counts)
+    model.train(corpus_file=str(text_file), total_words=total, epochs=epochs)
+    return {word: model.wv[word] for word in counts}
+
+
+def _table(words: list[str], known: dict[str, np.ndarray]) -> np.ndarray:
+    """Reserved rows are zero. Words without a vector get a small random one."""
+    rows = np.array([known[word] for word in words if word in known])
+    table = np.random.default_rng(0).normal(0, 0.1 * rows.std(), (len(words), rows.shape[1])).astype(np.float32)
+    table[[word in known for word in words]] = rows
+    table[: len(RESERVED)] = 0
+    return table
+
+
+def _embeddings_file(settings: DataSettings) -> Path | None:
+    if settings.embeddings == "published":
+        published.download([published.VECTORS], Path(settings.data_dir))
+        return Path(settings.data_dir) / published.VECTORS
+    if settings.embeddings and not Path(settings.embeddings).is_file():
+        raise bad_file(settings.embeddings, None, "there is no such file. Correct --embeddings.")
+    return Path(settings.embeddings) if settings.embeddings else None
+
+
+def build_lexicon(splits: Sequence[Split], settings: DataSettings, with_vectors: bool) -> Lexicon:
+    # In order of content, so that both directions of a domain pair share one table.
+    by_text = dict(sorted({split.survey.text_checksum: split for split in splits}.items()))
+    sparse = "sparse" in splits[0].survey.has
+    file = _embeddings_file(settings) if with_vectors else None
+    file_sum = file and file_checksum(file)
+
+    def build(folder: Path) -> None:
+        text_file = folder / "text.txt"
+        counts = _count_words(list(by_text.values()), sparse, text_file)
+        known = read_vectors(file, counts) if file else {}
+        kept = [(word, count) for word, count in counts.most_common() if count >= settings.min_count or word in known]
+        frequent = dict(kept[: settings.max_words])
+        if not frequent:
+            raise HdsaError(f"No training word occurs {settings.min_count} times. Give more text, or --min-count 1.")
+        words = [*RESERVED, *frequent]
+        Vocabulary(words).save(folder / "words.txt")
+        if with_vectors:
+            known = known or _word2vec(text_file, frequent, counts.total(), settings)
+            np.save(folder / "vectors.npy", _table(words, known))
+        text_file.unlink()
+
+    recipe = file_sum or [settings.emb_dim or DEFAULT_WIDTH, settings.word2vec, settings.word2vec_epochs]
+    key = [list(by_text), settings.min_count, settings.max_words, with_vectors and recipe]
+    folder = cached(settings.cache_dir, "words", key, build)
+    vectors = np.load(folder / "vectors.npy") if with_vectors else None
+    if file and vectors is not None and settings.emb_dim not in (None, vectors.shape[1]):
+        raise bad_file(file, None, f"its vectors are {vectors.shape[1]} wide. Leave --emb-dim {settings.emb_dim} out.")
+    record = {
+        "recipe": checksum(key),
+        "checksum": file_checksum(folder / "vectors.npy") if with_vectors else None,
+        "matches_published": file_sum == published.checksums()[published.VECTORS] if file else None,
+    }
+    return Lexicon(Vocabulary.load(folder / "words.txt", sparse), vectors, record)

@@ -1,0 +1,45 @@
+"""The corpora that a run names, read once and checked before any costly work."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from hdsa.config import DataSettings
+from hdsa.data.corpus import Corpus, Split, open_labelled, open_unlabelled
+from hdsa.data.ratings import Scale
+from hdsa.errors import HdsaError
+
+
+@dataclass(frozen=True)
+class Sources:
+    source: Corpus
+    target: Corpus | None
+    extra: list[Corpus]
+    scale: Scale
+
+    @classmethod
+    def open(cls, settings: DataSettings) -> "Sources":
+        source = open_labelled(settings.dataset, settings)
+        target = open_unlabelled(settings.target, settings, settings.features) if settings.target else None
+        extra = [open_unlabelled(name, settings) for name in settings.extra_text]
+        scale = Scale.of(source.splits["train"].survey.labels, settings.label_map)
+        scale.own(source.labels())
+        sources = cls(source, target, extra, scale)
+        splits = [*sources.scored_splits().values(), *sources.training_text()]
+        if len({"sparse" in split.survey.has for split in splits}) > 1:
+            raise HdsaError("Some of the files are libsvm and some are text. A run takes one kind.")
+        return sources
+
+    def training_text(self) -> list[Split]:
+        return [corpus.splits["train"] for corpus in [self.source, self.target, *self.extra] if corpus]
+
+    def scored_splits(self) -> dict[str, Split]:
+        """dev and test, and target_dev and target_test if there are such."""
+        target = {f"target_{name}": split for name, split in self.target.splits.items()} if self.target else {}
+        return {name: split for name, split in (self.source.splits | target).items() if not name.endswith("train")}
+
+    def record(self) -> dict[str, Any]:
+        return {
+            "source": self.source.record(),
+            "target": self.target and self.target.record(),
+            "extra_text": [corpus.splits["train"].checksum for corpus in self.extra],
+        }

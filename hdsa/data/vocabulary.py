@@ -1,0 +1,54 @@
+"""Words to ids."""
+
+from collections.abc import Sequence
+from itertools import repeat
+from pathlib import Path
+
+import numpy as np
+
+from hdsa.data.review import SEPARATOR
+from hdsa.data.texts import UNKNOWN, Texts
+
+# Rows 0 and 1. No token holds a space, so no real word can take either.
+RESERVED = ["<padding >", "<unknown word>"]
+SENTENCE_END = -1
+
+
+def words_of(text: str, sparse: bool) -> list[str]:
+    if sparse:
+        return [pair.partition(":")[0] for pair in text.split()]
+    return text.replace(SEPARATOR, " ").split()
+
+
+class Vocabulary:
+    def __init__(self, words: list[str], sparse: bool = False) -> None:
+        """`words` starts with RESERVED. With `sparse`, they are libsvm feature numbers."""
+        self.words, self.sparse = words, sparse
+        self.ids = {word: index for index, word in enumerate(words)} | {SEPARATOR: SENTENCE_END}
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def index(self, texts: Sequence[str]) -> Texts:
+        """Tokenised texts -> ids, uncut. Unknown words keep their places; empty sentences vanish."""
+        tokens: list[str] = []
+        ends = []
+        for text in texts:
+            tokens += words_of(text, True) if self.sparse else text.replace(SEPARATOR, f" {SEPARATOR} ").split()
+            tokens.append(SEPARATOR)
+            ends.append(len(tokens))
+        ids = np.fromiter(map(self.ids.get, tokens, repeat(UNKNOWN)), np.int32, len(tokens))
+        breaks = np.flatnonzero(ids == SENTENCE_END)
+        lengths = np.diff(breaks, prepend=-1) - 1
+        review_lengths = np.diff(np.searchsorted(breaks[lengths > 0], ends), prepend=0)
+        values = None
+        if self.sparse:
+            values = np.array([pair.partition(":")[2] for text in texts for pair in text.split()], np.float32)
+        return Texts(ids[ids != SENTENCE_END], lengths[lengths > 0], review_lengths, values)
+
+    def save(self, path: Path) -> None:
+        path.write_bytes("".join(f"{word}\n" for word in self.words).encode())
+
+    @classmethod
+    def load(cls, path: Path, sparse: bool) -> "Vocabulary":
+        return cls(path.read_bytes().decode().split("\n")[:-1], sparse)

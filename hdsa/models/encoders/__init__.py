@@ -1,0 +1,1 @@
+"""An encoder turns each review of a batch into a vector."""

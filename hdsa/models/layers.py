@@ -1,0 +1,73 @@
+"""Dense layers, pooling and the gradient flip."""
+
+from typing import Any
+
+import numpy as np
+
+from hdsa.backend import tf
+from hdsa.data.batch import Layout, Tensor
+from hdsa.models.module import Blueprint, Module, Pass, variable
+from hdsa.models.products import affine
+
+
+class Dense(Module):
+    def __init__(self, plan: Blueprint, inputs: int, outputs: int) -> None:
+        self.kernel, self.bias = variable(plan.glorot(inputs, outputs)), variable(np.zeros(outputs))
+
+    def __call__(self, inputs: Tensor, run: Pass) -> Tensor:
+        return run.watch(self, inputs @ self.kernel + self.bias)
+
+
+class Mlp(Module):
+    """One hidden layer of rectifiers."""
+
+    def __init__(self, plan: Blueprint, inputs: int, outputs: int) -> None:
+        self.hidden = Dense(plan, inputs, plan.settings.hidden_size)
+        self.output = Dense(plan, plan.settings.hidden_size, outputs)
+
+    def __call__(self, inputs: Tensor, run: Pass) -> Tensor:
+        return self.output(run.watch(self.hidden, tf.nn.relu(self.hidden(inputs, run))), run)
+
+
+class MeanPool(Module):
+    def __call__(self, states: Tensor, layout: Layout, ids: dict[str, Tensor], run: Pass) -> tuple[Tensor, None]:
+        lengths = layout.sum(tf.ones_like(states[..., :1]))
+        return run.watch(self, layout.sum(states) / tf.maximum(lengths, 1)), None
+
+
+class Attention(Module):
+    """`softmax(v . tanh(W h + Wu u + Wp p + b))` over each sequence's real positions (Chen et al., EMNLP 2016)."""
+
+    def __init__(self, plan: Blueprint, inputs: int, ids: tuple[str, ...] = ()) -> None:
+        width = plan.settings.hidden_size
+        self.kernel, self.bias = variable(plan.glorot(inputs, width)), variable(np.zeros(width))
+        self.query = variable(plan.glorot(width, 1)[:, 0])
+        self.id_kernel = {kind: variable(plan.glorot(plan.settings.id_dim, width)) for kind in ids}
+
+    def __call__(self, states: Tensor, layout: Layout, ids: dict[str, Tensor], run: Pass) -> tuple[Tensor, Tensor]:
+        """states: [steps, lanes, width]. ids: [reviews, id_dim] vectors by kind.
+
+        Returns the pooled [sequences, width], zero for an empty sequence, and the weights [steps, lanes].
+        """
+        keys = affine(tf.reshape(states, [-1, states.shape[-1]]), self.kernel, self.bias, run.dtype)
+        keys = tf.reshape(keys, tf.concat([tf.shape(layout.segments), self.bias.shape], 0))
+        if self.id_kernel:
+            per_review = tf.add_n([ids[kind] @ kernel for kind, kernel in self.id_kernel.items()])
+            keys += layout.spread(tf.gather(per_review, layout.owners))
+        scores = tf.reduce_sum(tf.tanh(keys) * self.query, -1)
+        highest = tf.math.unsorted_segment_max(scores, layout.segments, layout.count + 1)
+        raised = tf.exp(scores - tf.stop_gradient(tf.gather(highest, layout.segments)))
+        # Only an empty sequence has a total of 0.
+        totals = layout.sum(raised)
+        weights = raised * layout.spread(1 / tf.where(totals > 0, totals, 1.0))
+        return run.watch(self, layout.sum(states * weights[..., None])), weights
+
+
+def flip_gradient(values: Tensor, strength: Tensor) -> Tensor:
+    """Identity forward, times `-strength` backward (Ganin et al., JMLR 2016)."""
+
+    @tf.custom_gradient
+    def flip(values: Tensor) -> Any:
+        return tf.identity(values), lambda gradient: -strength * gradient
+
+    return flip(values)

@@ -1,0 +1,1 @@
+"""A method says which losses train the encoder, and how it predicts."""

@@ -1,0 +1,45 @@
+"""What a method is: a training loss and a prediction."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hdsa.backend import tf
+from hdsa.data.batch import Batch, Tensor
+from hdsa.models.module import Blueprint, Module, Pass, variable
+from hdsa.models.peer import Output, Peer
+
+
+class Losses(NamedTuple):
+    """Each value is this shard's part of the batch's (see `Batch.source_mean`)."""
+
+    terms: dict[str, Tensor]  # their sum is minimised
+    metrics: dict[str, Tensor]  # only logged
+
+
+def agrees(logits: Tensor, classes: Tensor) -> Tensor:
+    return tf.cast(tf.equal(tf.argmax(logits, -1, tf.int32), tf.cast(classes, tf.int32)), tf.float32)
+
+
+class Method(Module):
+    needs: tuple[str, ...] = ("target",)  # read for plugins; see registry.Entry
+    scalars: tuple[str, ...] = ()  # settings that reach `losses` as `run.scalars`, so that --schedule can move them
+
+    def __init__(self, plan: Blueprint, peers: int = 1) -> None:
+        self.peers = [Peer(plan) for _ in range(peers)]
+        # Both are set on dev: which peer predicts, and the temperature that calibrates it.
+        self.choice = variable(np.eye(peers)[0], trainable=False)
+        self.temperature = variable(1, trainable=False)
+
+    def losses(self, batch: Batch, run: Pass) -> Losses:
+        raise NotImplementedError
+
+    def predict(self, peer: int, batch: Batch, run: Pass) -> Output:
+        return self.peers[peer](batch, run)
+
+    @property
+    def chosen(self) -> int:
+        return int(self.choice.numpy().argmax())
+
+    def probabilities(self, logits: Tensor) -> Tensor:
+        return tf.nn.softmax(logits / self.temperature)

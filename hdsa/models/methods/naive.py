@@ -1,0 +1,24 @@
+"""Cross-entropy on the source alone."""
+
+from hdsa.data.batch import Batch
+from hdsa.models.methods.base import Losses, Method, agrees
+from hdsa.models.module import Pass
+from hdsa.models.peer import Output
+
+
+class Naive(Method):
+    needs: tuple[str, ...] = ()
+
+    def source_losses(self, outputs: list[Output], batch: Batch, run: Pass) -> Losses:
+        loss = sum(peer.source_loss(output, batch, run) for peer, output in zip(self.peers, outputs, strict=True))
+        accuracy = sum(batch.source_mean(agrees(output.logits, batch.label)) for output in outputs) / len(outputs)
+        return Losses({"source": loss}, {"accuracy": accuracy})
+
+    def add_losses(self, losses: Losses, outputs: list[Output], batch: Batch, run: Pass) -> None:
+        """Where an adaptation method adds its terms, given each peer's output."""
+
+    def losses(self, batch: Batch, run: Pass) -> Losses:
+        outputs = [peer(batch, run) for peer in self.peers]
+        losses = self.source_losses(outputs, batch, run)
+        self.add_losses(losses, outputs, batch, run)
+        return losses

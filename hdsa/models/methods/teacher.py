@@ -1,0 +1,29 @@
+"""Self-training: the weight average labels the target's clean text, and the model learns those labels under noise."""
+
+import numpy as np
+
+from hdsa.backend import tf
+from hdsa.data.batch import Batch
+from hdsa.data.schema import TARGET
+from hdsa.models.methods.base import Losses, agrees
+from hdsa.models.methods.naive import Naive
+from hdsa.models.module import Blueprint, Pass, variable
+from hdsa.models.peer import Output
+
+
+class Teacher(Naive):
+    needs = ("target",)
+    scalars = ("teacher_weight",)
+
+    def __init__(self, plan: Blueprint) -> None:
+        super().__init__(plan)
+        # A row of zeros teaches nothing. The Relabel hook fills them.
+        self.target_labels = variable(np.zeros((plan.schema.target_reviews, self.peers[0].classes)), trainable=False)
+
+    def add_losses(self, losses: Losses, outputs: list[Output], batch: Batch, run: Pass) -> None:
+        labels = tf.gather(self.target_labels, tf.where(tf.equal(batch.domain, TARGET), batch.index, 0))
+        weights = tf.reduce_sum(labels, -1)
+        each = weights * self.peers[0].losses(outputs[0], tf.math.divide_no_nan(labels, weights[:, None]), run)
+        losses.terms["teacher"] = run.scalars["teacher_weight"] * batch.target_mean(each)
+        agreement = agrees(outputs[0].logits, tf.argmax(labels, -1)) * tf.sign(weights)
+        losses.metrics["teacher_agreement"] = batch.target_mean(agreement)

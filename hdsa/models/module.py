@@ -1,0 +1,95 @@
+"""What every layer builds on: named variables, a blueprint to size them by, and the state of one forward pass."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from hdsa.backend import tf
+from hdsa.config import Settings
+from hdsa.data.batch import Layout, Tensor
+from hdsa.data.schema import Schema
+
+# Variables with these names have a row for each key of the schema, and are restored by key.
+KEYED_TABLES = {
+    "word_embedding": "words",
+    "unigram_embedding": "words",
+    "user_embedding": "users",
+    "product_embedding": "products",
+}
+
+
+def table_kind(variable_name: str) -> str | None:
+    return KEYED_TABLES.get(variable_name.rpartition("/")[2])
+
+
+class Module:
+    """Its parts are named by their path of attributes. A list `peers` gives `peer0`, `peer1` and so on."""
+
+    def parts(self) -> Iterator[tuple[str, Any]]:
+        for attribute, value in vars(self).items():
+            members = {attribute: value}
+            if isinstance(value, list | tuple):
+                members = {f"{attribute.removesuffix('s')}{place}": member for place, member in enumerate(value)}
+            elif isinstance(value, dict):
+                members = {f"{attribute}/{key}": member for key, member in value.items()}
+            for name, member in members.items():
+                yield name, member
+                if isinstance(member, Module):
+                    yield from ((f"{name}/{path}", part) for path, part in member.parts())
+
+    def variables(self) -> dict[str, Any]:
+        return {name: part for name, part in self.parts() if isinstance(part, tf.Variable)}
+
+    def modules(self) -> dict[str, "Module"]:
+        return {name: part for name, part in self.parts() if isinstance(part, Module)}
+
+
+def variable(value: Any, trainable: bool = True) -> Any:
+    return tf.Variable(np.asarray(value, np.float32), trainable=trainable)
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    settings: Settings
+    schema: Schema
+    encoder: type
+    rng: np.random.Generator
+    vectors: np.ndarray | None = None  # absent when the weights are about to be loaded
+
+    def glorot(self, inputs: int, outputs: int) -> np.ndarray:
+        return self.rng.uniform(-1, 1, (inputs, outputs)) * np.sqrt(6 / (inputs + outputs))
+
+    def table(self, rows: int, width: int, spread: float = 0.01) -> Any:
+        return variable((2 * self.rng.random((rows, width), np.float32) - 1) * spread)
+
+    def word_vectors(self) -> Any:
+        shape = len(self.schema.vocabulary), self.schema.emb_dim
+        return variable(np.zeros(shape, np.float32) if self.vectors is None else self.vectors)
+
+
+@dataclass
+class Pass:
+    """One forward pass. The default is prediction: float32, no dropout, nothing kept for gradients."""
+
+    differentiable: bool = False
+    dtype: Any = tf.float32  # of matrix products
+    dropout_rate: float = 0.0
+    seed: Tensor = None  # [2] integers
+    scalars: Mapping[str, Tensor] = field(default_factory=dict)
+    activations: dict[Module, Tensor] | None = None  # filled by `watch`, if given
+    _draws: int = 0
+
+    def dropout(self, values: Tensor) -> Tensor:
+        if not self.dropout_rate:
+            return values
+        self._draws += 1
+        noise = tf.random.stateless_uniform(tf.shape(values), self.seed + [0, self._draws], alg="philox")  # noqa: RUF005
+        return values * tf.cast(noise >= self.dropout_rate, tf.float32) / (1 - self.dropout_rate)
+
+    def watch(self, layer: Module, values: Tensor, layout: Layout | None = None) -> Tensor:
+        """Notes a layer's output, without the padding of `layout`."""
+        if self.activations is not None:
+            self.activations[layer] = tf.boolean_mask(values, layout.segments < layout.count) if layout else values
+        return values

@@ -1,0 +1,1 @@
+"""Runner, trainer, optimizer, hooks, checkpoints and metrics."""

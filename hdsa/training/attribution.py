@@ -1,0 +1,57 @@
+"""How much each token, sentence and side feature weighs in a prediction."""
+
+from typing import Any
+
+import numpy as np
+
+from hdsa.backend import tf
+from hdsa.data.batch import Batch, Layout, Tensor
+from hdsa.data.schema import Examples
+from hdsa.models.methods.base import Method
+from hdsa.models.module import Pass
+from hdsa.training.runner import Aggregate, Runner
+from hdsa.training.scoring import lane_inputs, on_lanes, small_groups
+
+
+def _in_order(grid: Tensor, layout: Layout) -> Tensor:
+    """[steps, lanes] with one sequence a lane -> the real positions, in reading order."""
+    return tf.boolean_mask(tf.transpose(grid), tf.transpose(layout.segments) < layout.count)
+
+
+class Attributor:
+    """Attention weights where the encoder has them. Otherwise gradient times input, of the predicted class's logit."""
+
+    def __init__(self, model: Method, features: int) -> None:
+        self.model, self.peer, self.attends = model, model.chosen, False
+        self._traced = on_lanes(self._weights, features)
+
+    def _weights(self, batch: Batch) -> dict[str, Tensor]:
+        with tf.GradientTape(persistent=True, watch_accessed_variables=False) as tape:
+            tape.watch([batch.word_values, batch.features])
+            output = self.model.predict(self.peer, batch, Pass(differentiable=True))
+            margin = tf.reduce_max(output.logits, -1) - tf.reduce_mean(output.logits, -1)
+        encoding = output.encoding
+        self.attends = encoding.word_attention is not None and encoding.sentence_attention is not None
+
+        def gradient_times(inputs: Tensor) -> Tensor:
+            return tf.convert_to_tensor(tape.gradient(margin, inputs, unconnected_gradients="zero")) * inputs
+
+        if self.attends:
+            words, sentences = encoding.word_attention, encoding.sentence_attention
+        else:
+            words = tf.gather(gradient_times(batch.word_values), batch.words.positions)
+            sentences = tf.gather(batch.words.sum(words), batch.sentences.positions)
+        return {
+            "words": _in_order(words, batch.words),
+            "sentences": _in_order(sentences, batch.sentences),
+            "features": gradient_times(batch.features),
+            "logits": output.logits,
+        }
+
+    def __call__(self, examples: Examples) -> dict[str, np.ndarray]:
+        """`words` [tokens], `sentences` [sentences], `features` [reviews, features] and `logits` [reviews, classes]."""
+
+        def step(group: Examples) -> Any:
+            return self._traced(*lane_inputs(group))
+
+        return Runner(step, {}, default=Aggregate.ALL).run(small_groups(examples))

@@ -1,0 +1,47 @@
+"""Checkpoints and the best model."""
+
+import signal
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+from hdsa.training.hooks import Hook
+from hdsa.training.run_folder import save_arrays
+from hdsa.training.trainer import Trainer
+
+
+class Save(Hook):
+    """Comes last, so that a checkpoint holds what the other hooks did. Ctrl-C and SIGTERM wait for one."""
+
+    def begin(self, trainer: Trainer) -> None:
+        self.caught: int | None = None
+        signals = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+        self.handlers = {number: signal.signal(number, self._catch) for number in signals}
+
+    def _catch(self, number: int, frame: object) -> None:
+        self.caught = number
+        self._restore_handlers()  # a second signal acts at once
+
+    def _restore_handlers(self) -> None:
+        for number, handler in self.handlers.items():
+            signal.signal(number, handler)
+
+    def _checkpoint(self, trainer: Trainer) -> None:
+        trainer.folder.save_checkpoint(trainer.progress.step, trainer.snapshot())
+        if number := self.caught:
+            self.caught = None
+            signal.raise_signal(number)
+
+    def after_step(self, trainer: Trainer, outputs: Mapping[str, float]) -> None:
+        if self.caught or trainer.progress.step % trainer.settings.checkpoint_every == 0:
+            self._checkpoint(trainer)
+
+    def after_epoch(self, trainer: Trainer, scores: Mapping[str, Any]) -> None:
+        # The best model goes first: a run that dies between the two writes repeats these steps, and writes it again.
+        if trainer.progress.best_step == trainer.progress.step:
+            weights = {name: variable.numpy() for name, variable in trainer.average.variables().items()}
+            save_arrays(trainer.folder.best, weights)
+        self._checkpoint(trainer)
+
+    def end(self, trainer: Trainer) -> None:
+        self._restore_handlers()

@@ -1,0 +1,62 @@
+"""Hooks that change how the next steps train."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from hdsa.backend import tf
+from hdsa.data.batch import Tensor
+from hdsa.errors import HdsaError
+from hdsa.training.hooks import Hook
+from hdsa.training.schedules import parse_schedules
+from hdsa.training.step import scalar_names, variables_to_train
+from hdsa.training.trainer import Trainer
+
+
+class Schedule(Hook):
+    def __init__(self, trainer: Trainer) -> None:
+        self.shapes, declared = parse_schedules(trainer.settings.schedule), scalar_names(trainer.model)
+        if strangers := sorted(set(self.shapes) - set(declared)):
+            raise HdsaError(f"--schedule names {strangers[0]}, but this method's scalars are {', '.join(declared)}.")
+
+    def before_step(self, trainer: Trainer) -> None:
+        progress = trainer.progress.step / min(trainer.total_steps, trainer.settings.max_steps or trainer.total_steps)
+        for name, shape in self.shapes.items():
+            trainer.scalars[name] *= float(shape(progress))
+
+
+class Switch(Hook):
+    def __init__(self, trainer: Trainer) -> None:
+        variables_to_train(trainer.model, trainer.settings.switched())  # a wrong pattern fails now, not mid-run
+
+    def after_step(self, trainer: Trainer, outputs: Mapping[str, float]) -> None:
+        if trainer.progress.step == trainer.settings.switch_step and not trainer.progress.switched:
+            trainer.switch()
+
+    def after_epoch(self, trainer: Trainer, scores: Mapping[str, Any]) -> None:
+        threshold = trainer.settings.switch_accuracy
+        if threshold and scores["dev"]["accuracy"] >= threshold and not trainer.progress.switched:
+            trainer.switch()
+
+
+class AverageWeights(Hook):
+    """An exponential moving average, brought up to date every few steps and before dev is scored."""
+
+    EVERY = 8
+
+    def begin(self, trainer: Trainer) -> None:
+        averages, settings = trainer.average.variables(), trainer.settings
+        moving = variables_to_train(trainer.model, settings) | variables_to_train(trainer.model, settings.switched())
+
+        def update(rate: Tensor) -> None:
+            for name, variable in moving.items():
+                averages[name].assign_add((variable - averages[name]) * rate)
+
+        self.update = tf.function(update, jit_compile=True, autograph=False)
+
+    def after_step(self, trainer: Trainer, outputs: Mapping[str, float]) -> None:
+        step, last = trainer.progress.step, self.state.get("step", 0)
+        if step % self.EVERY == 0 or step % trainer.batches.steps_per_epoch == 0 or trainer.progress.stopped:
+            # Early on, the average forgets faster, so that it is not held back by the first weights.
+            decay = min(trainer.settings.average, step / (step + 9))
+            self.update(tf.constant(1 - decay ** (step - last)))
+            self.state["step"] = step

@@ -1,0 +1,41 @@
+"""Hooks that end a run."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from hdsa.errors import HdsaError
+from hdsa.training.hooks import Hook
+from hdsa.training.trainer import Trainer
+
+
+class StopAtLimit(Hook):
+    """--max-steps and --max-minutes."""
+
+    def begin(self, trainer: Trainer) -> None:
+        if trainer.progress.stopped in ("max-steps", "max-minutes"):
+            trainer.progress.stopped = None  # the limit may have been raised
+            self.after_step(trainer, {})
+
+    def after_step(self, trainer: Trainer, outputs: Mapping[str, float]) -> None:
+        if trainer.progress.step >= (trainer.settings.max_steps or math.inf):
+            trainer.stop("max-steps")
+        if trainer.progress.seconds / 60 >= (trainer.settings.max_minutes or math.inf):
+            trainer.stop("max-minutes")
+
+
+class EarlyStopping(Hook):
+    def after_epoch(self, trainer: Trainer, scores: Mapping[str, Any]) -> None:
+        if 0 < trainer.settings.patience <= trainer.epoch - trainer.progress.best_epoch:
+            trainer.stop("patience")
+
+
+class StopIfNotFinite(Hook):
+    """Comes first, so that broken weights are never averaged or saved."""
+
+    def after_step(self, trainer: Trainer, outputs: Mapping[str, float]) -> None:
+        for name, value in outputs.items():
+            if not math.isfinite(value):
+                best = trainer.progress.best_epoch
+                kept = f"The best model, of epoch {best}, is kept in {trainer.folder.path}. " if best else ""
+                raise HdsaError(f"{name} is {value} at step {trainer.progress.step}. {kept}Lower --lr or --clip.")

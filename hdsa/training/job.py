@@ -1,0 +1,110 @@
+"""The main job: prepare what is missing, train, score."""
+
+import logging
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hdsa.data.sources import Sources
+from hdsa.errors import HdsaError
+from hdsa.files import read_json
+from hdsa.training.hooks import Hook
+from hdsa.training.plan import Plan, default_folder, given_settings, setting_changes, stored_settings
+from hdsa.training.run_folder import LOCK, RunBusy, RunFolder, code_checksum, differences
+
+if TYPE_CHECKING:
+    from hdsa.data.prepared import Prepared
+
+log = logging.getLogger(__name__)
+
+
+def open_sources(plan: Plan) -> Sources:
+    sources = Sources.open(plan.settings)
+    plan.registry.check_data(plan.settings, sources.source.splits["train"].survey.has)
+    return sources
+
+
+def provenance(plan: Plan, sources: Sources) -> dict[str, Any]:
+    return {"code": code_checksum(), "plugins": plan.registry.checksums, "data": sources.record()}
+
+
+def _prepared(plan: Plan, sources: Sources) -> "Prepared":
+    from hdsa.backend import limit_threads
+    from hdsa.data.prepared import Prepared
+
+    if plan.settings.threads:
+        limit_threads(plan.settings.threads)
+    log.info("Corpus: %s", " to ".join(corpus.title for corpus in (sources.source, sources.target) if corpus))
+    return Prepared(sources, plan.settings, with_vectors="vectors" in plan.registry.needs(plan.settings))
+
+
+def prepare(dataset: str | Path | None = None, *, config: str | Path | None = None, **settings: Any) -> dict[str, Any]:
+    """Builds the vocabulary, vectors and TFRecords that `train` needs with these settings. Returns their statistics."""
+    plan = Plan.of(given_settings(config, settings | ({"dataset": dataset} if dataset else {})))
+    sources = open_sources(plan)
+    prepared = _prepared(plan, sources)
+    return {"data": sources.record(), "vectors": prepared.lexicon.record, **prepared.statistics()}
+
+
+def _refuse_changes(folder: RunFolder, changes: list[str]) -> None:
+    if changes:
+        raise HdsaError(
+            f"Cannot resume {folder.path}, because these differ from when it began: {'; '.join(changes)}. "
+            "Put them back, or start a new run from its weights with --checkpoint."
+        )
+
+
+def train(
+    dataset: str | Path | None = None,
+    *,
+    out: str | Path | None = None,
+    resume: bool = False,
+    config: str | Path | None = None,
+    hooks: Sequence[Hook] = (),
+    **settings: Any,
+) -> dict[str, Any]:
+    """Trains into the run folder `out`. Returns what its result.json holds, and the folder as `run`."""
+    started = time.perf_counter()
+    given = given_settings(config, settings | ({"dataset": dataset} if dataset else {}))
+    folder = RunFolder(out) if out else default_folder(Plan.of(given).settings, resume)
+    resuming = resume and folder.manifest.exists()
+    plan = Plan.of(stored_settings(folder, given) | given if resuming else given)
+    if not resuming and not folder.is_vacant():
+        raise HdsaError(f"{folder.path} already exists and is never overwritten. Name a new --out, or add --resume.")
+    try:
+        with folder.locked():
+            if folder.manifest.exists() != resuming:
+                raise HdsaError(f"Another process has just trained into {folder.path}. Name another --out.")
+            return _train(plan, folder, hooks, started) | {"run": str(folder.path)}
+    except HdsaError as error:
+        if not isinstance(error, RunBusy) and folder.is_vacant():
+            with suppress(OSError):
+                (folder.path / LOCK).unlink(missing_ok=True)
+                folder.path.rmdir()
+        raise
+
+
+def _train(plan: Plan, folder: RunFolder, hooks: Sequence[Hook], started: float) -> dict[str, Any]:
+    manifest = folder.read_manifest() if folder.manifest.exists() else None
+    changes, raised = setting_changes(manifest["settings"], plan.settings) if manifest else ([], False)
+    _refuse_changes(folder, changes)
+    sources = open_sources(plan)
+    origin = provenance(plan, sources)
+    if manifest:
+        inputs = [{part: each[part] for part in ("data", "plugins")} for each in (manifest["provenance"], origin)]
+        _refuse_changes(folder, differences(*inputs))
+        if folder.result.exists() and not raised:
+            log.info("%s has already finished.", folder.path)
+            return read_json(folder.result)
+
+    from hdsa.training.session import run_session
+
+    prepared = _prepared(plan, sources)
+    origin["vectors"] = prepared.lexicon.record
+    if manifest:
+        _refuse_changes(
+            folder, differences(manifest["provenance"]["vectors"]["recipe"], origin["vectors"]["recipe"], "vectors")
+        )
+    return run_session(plan, prepared, folder, origin, hooks, started)

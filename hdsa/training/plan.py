@@ -1,0 +1,82 @@
+"""What a `train` command asks for, checked before TensorFlow is imported."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from hdsa.config import Settings, canonical, read_toml
+from hdsa.data.corpus import find_path
+from hdsa.data.ratings import parse_label_map
+from hdsa.errors import HdsaError
+from hdsa.models.registry import Registry
+from hdsa.training.run_folder import RunFolder, differences
+from hdsa.training.schedules import parse_schedules
+
+RUNS = Path("checkpoints")
+RAISABLE = ("epochs", "max_steps", "max_minutes")
+# They say where files are, or how the run is watched, and do not change what it computes. Files go by checksum.
+INCIDENTAL = ("dataset", "target", "extra_text", "embeddings", "plugin", "data_dir", "cache_dir", "threads")
+INCIDENTAL_LOGS = ("checkpoint_every", "log_every", "histograms_every", "importance_every")
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: Settings
+    registry: Registry
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> "Plan":
+        registry = Registry.with_plugins(values.get("plugin", ()))
+        settings = registry.resolve(values)
+        settings.switched()
+        parse_schedules(settings.schedule)
+        if settings.label_map:
+            parse_label_map(settings.label_map)
+        for name in filter(None, [settings.dataset, settings.target, *settings.extra_text]):
+            find_path(name, settings.data_dir)
+        return cls(settings, registry)
+
+
+def given_settings(config: str | Path | None, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Options win over the config file."""
+    return canonical(read_toml(config) if config else {}) | canonical(options)
+
+
+def stored_settings(folder: RunFolder, given: Mapping[str, Any]) -> dict[str, Any]:
+    """What --resume starts from. A run folder never runs a plugin that the command did not name."""
+    manifest = folder.read_manifest()
+    if (plugins := manifest["provenance"]["plugins"]) and not given.get("plugin"):
+        raise HdsaError(f"{folder.path} was trained with {', '.join(plugins)}. Name each with --plugin to resume it.")
+    return manifest["settings"] | {"plugin": ()}
+
+
+def setting_changes(stored: Mapping[str, Any], settings: Settings) -> tuple[list[str], bool]:
+    """The changes that forbid resuming, and whether a limit was raised."""
+    new = settings.model_dump(mode="json")
+    raised = [name for name in RAISABLE if (new[name] or float("inf")) > (stored[name] or float("inf"))]
+    compared = [name for name in stored if name not in (*INCIDENTAL, *INCIDENTAL_LOGS, *raised)]
+    return differences({name: stored[name] for name in compared}, {name: new.get(name) for name in compared}), bool(
+        raised
+    )
+
+
+def default_folder(settings: Settings, resume: bool) -> RunFolder:
+    """A new folder named after the run or, to resume, the latest of that name."""
+    corpora = "-to-".join(
+        Path(name).absolute().name.split(".")[0] for name in (settings.dataset, settings.target) if name
+    )
+    name = re.sub(r"[^\w-]", "_", f"{corpora}-{settings.encoder}-{settings.method}")
+    latest = None
+    for number in count(1):
+        folder = RunFolder(RUNS / (name if number == 1 else f"{name}-{number}"))
+        if resume and folder.is_vacant():
+            return latest or folder
+        try:
+            folder.path.mkdir(parents=True)  # claims it, also against a run that starts at the same moment
+            return folder
+        except FileExistsError:
+            latest = folder
+    raise AssertionError

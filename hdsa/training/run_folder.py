@@ -1,0 +1,119 @@
+"""A run's files. Nothing here needs TensorFlow."""
+
+import json
+import re
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from hdsa.errors import HdsaError, bad_file
+from hdsa.files import PARTIAL, atomic, checksum, file_checksum, read_json, remove
+
+FORMAT = 1
+KEPT_CHECKPOINTS = 3
+LOCK = ".lock"
+
+
+class RunBusy(HdsaError):
+    pass
+
+
+def save_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        np.savez(file, allow_pickle=False, **arrays)
+
+
+def load_arrays(path: Path) -> dict[str, np.ndarray]:
+    try:
+        with path.open("rb") as file:
+            return dict(np.load(file, allow_pickle=False))
+    except (zipfile.BadZipFile, ValueError, EOFError) as error:
+        raise bad_file(path, None, f"the file is damaged ({error}). Restore it from a copy, or delete it.") from None
+
+
+@cache
+def code_checksum() -> str:
+    package = Path(__file__).parents[1]
+    return checksum({file.relative_to(package).as_posix(): file_checksum(file) for file in package.rglob("*.py")})
+
+
+def versions() -> dict[str, str]:
+    found = {}
+    for package in ("hdsa", "tensorflow", "numpy", "gensim"):
+        with suppress(PackageNotFoundError):
+            found[package] = version(package)
+    return found
+
+
+def differences(old: Any, new: Any, path: str = "") -> list[str]:
+    """Names each leaf in which two nested mappings differ."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        names = [*old, *(name for name in new if name not in old)]
+        return [
+            each for name in names for each in differences(old.get(name), new.get(name), f"{path}.{name}".lstrip("."))
+        ]
+    before, after = (re.sub(r"([0-9a-f]{10})[0-9a-f]{54}", r"\1", json.dumps(value)) for value in (old, new))
+    return [] if old == new else [f"{path} ({before}, then {after})"]
+
+
+class RunFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        self.manifest = self.path / "run.json"
+        self.best = self.path / "best.npz"
+        self.metrics = self.path / "metrics.jsonl"
+        self.result = self.path / "result.json"
+
+    def read_manifest(self) -> dict[str, Any]:
+        """The format version, the resolved settings, and checksums of code and data."""
+        if not self.manifest.is_file():
+            raise bad_file(self.path, None, "this is not a run folder: it has no run.json. Name the --out of a run.")
+        return read_json(self.manifest, FORMAT)
+
+    def read_best(self) -> dict[str, np.ndarray]:
+        if not self.best.exists():
+            raise bad_file(self.path, None, "the run has not finished an epoch, so it has no model. Use --resume.")
+        return load_arrays(self.best)
+
+    def read_metrics(self) -> list[dict[str, Any]]:
+        lines = self.metrics.read_text(encoding="utf-8").split("\n") if self.metrics.exists() else []
+        return [json.loads(line) for line in lines[:-1]]  # the last is empty, or still being written
+
+    def scores(self, split: str) -> Path:
+        return self.path / "scores" / f"{split}.npz"
+
+    def checkpoints(self) -> list[Path]:
+        """Oldest first."""
+        return sorted(self.path.glob("checkpoints/step-*.npz"))
+
+    def save_checkpoint(self, step: int, arrays: Mapping[str, Any]) -> None:
+        save_arrays(self.path / "checkpoints" / f"step-{step:09}.npz", arrays)
+        for old in self.checkpoints()[:-KEPT_CHECKPOINTS]:
+            old.unlink()
+
+    def is_vacant(self) -> bool:
+        return not self.path.exists() or (
+            self.path.is_dir() and all(file.name.startswith((LOCK, PARTIAL)) for file in self.path.iterdir())
+        )
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The system frees the lock when its process dies."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.path / LOCK).acquire(blocking=False)
+        except Timeout:
+            raise RunBusy(
+                f"Another process is training into {self.path}. Wait for it, or name another --out."
+            ) from None
+        with lock:
+            for abandoned in list(self.path.rglob(f"{PARTIAL}*")):
+                remove(abandoned)
+            yield

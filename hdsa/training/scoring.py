@@ -1,0 +1,133 @@
+"""Runs a model forward over any number of reviews, in float32."""
+
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from hdsa.backend import tf
+from hdsa.data.batch import Batch, Tensor, lane_batch
+from hdsa.data.packing import Packing, Shape, Steps
+from hdsa.data.schema import Examples
+from hdsa.models.methods.base import Method
+from hdsa.models.module import Pass
+from hdsa.training.runner import Aggregate, Runner
+
+# Below this many tokens, compiling costs more than it saves.
+COMPILE_FROM_TOKENS = 60_000
+BATCH_TOKENS = 9_000
+LANE_BATCH_REVIEWS = 32
+
+
+def lane_inputs(examples: Examples) -> list[np.ndarray]:
+    """The arguments of `lane_batch`."""
+    texts = examples.texts
+    values = np.ones(len(texts.tokens), np.float32) if texts.values is None else texts.values
+    lengths = texts.sentence_lengths.astype(np.int32), texts.review_lengths.astype(np.int32)
+    return [texts.tokens, values, *lengths, examples.user, examples.product, examples.features, examples.domain]
+
+
+def on_lanes(function: Any, features: int) -> Any:
+    """Traces `function(batch)` once, for `lane_inputs` of any size."""
+    ids, floats = tf.TensorSpec([None], tf.int32), tf.TensorSpec([None])
+    signature = [ids, floats, ids, ids, ids, ids, tf.TensorSpec([None, features]), ids]
+    traced = tf.function(lambda *inputs: function(lane_batch(*inputs)), autograph=False)
+    return traced.get_concrete_function(*signature)
+
+
+def small_groups(examples: Examples) -> Iterator[Examples]:
+    for start in range(0, len(examples), LANE_BATCH_REVIEWS):
+        yield examples.take(np.arange(start, min(start + LANE_BATCH_REVIEWS, len(examples))))
+
+
+class _Ladder:
+    """Cuts reviews into runs that fit one shape, which is sized by the first reviews it sees."""
+
+    def __init__(self, sample: Examples) -> None:
+        self.steps = Steps(1, 1)
+        self.widen(sample)
+        sizes = self._sizes(sample)
+        # Tokens are to fill up first, so sentences and reviews get slack.
+        self.budget = np.ceil(sizes.sum(1) / sizes[0].sum() * BATCH_TOKENS * [1, 1.1, 1.3])
+        groups = list(self.groups(sample))
+        shape = Shape.to_hold(
+            [Packing(sample.take(rows), self.steps).need for rows in groups[:: len(groups) // 16 + 1]]
+        )
+        self.shape = shape._replace(sentences=int(self.budget[1]), reviews=int(self.budget[2]))
+
+    def widen(self, examples: Examples) -> None:
+        self.steps = Steps(
+            *(max(old, new) for old, new in zip(self.steps, Steps.to_hold([examples.texts]), strict=True))
+        )
+
+    @staticmethod
+    def _sizes(examples: Examples) -> np.ndarray:
+        return np.stack([examples.texts.token_counts, examples.texts.review_lengths, np.ones(len(examples), int)])
+
+    def groups(self, examples: Examples) -> Iterator[np.ndarray]:
+        totals = np.pad(np.cumsum(self._sizes(examples), 1), [[0, 0], [1, 0]])
+        borders = [0]
+        while (start := borders[-1]) < len(examples):
+            fitting = (
+                np.searchsorted(row, row[start] + int(most), "right") - 1
+                for row, most in zip(totals, self.budget, strict=True)
+            )
+            borders.append(max(int(min(fitting)), start + 1))
+        return (np.arange(*span) for span in pairwise(borders))
+
+    def batch(self, examples: Examples) -> Batch:
+        packing = Packing(examples, self.steps)
+        return packing.batch(self.shape.rung_for([packing.need]), np.ones(len(examples)))
+
+
+class Scorer:
+    def __init__(self, model: Method, peers: Sequence[int], features: int, threads: int | None = None) -> None:
+        self.model, self.peers, self.features, self.threads = model, peers, features, threads
+        self._ladder: _Ladder | None = None
+        self._packed = tf.function(self._forward, jit_compile=True, autograph=False)
+
+    def _forward(self, batch: Batch) -> dict[str, Tensor]:
+        outputs = [self.model.predict(peer, batch, Pass()) for peer in self.peers]
+        return {
+            "logits": tf.stack([output.logits for output in outputs], 1),
+            "vectors": tf.stack([output.encoding.vector for output in outputs], 1),
+        }
+
+    @cached_property
+    def _on_lanes(self) -> Any:
+        return on_lanes(self._forward, self.features)
+
+    def size_by(self, examples: Examples) -> None:
+        """Fixes the packed shape, if these are the first reviews that are enough to compile for."""
+        if not self._ladder and len(examples.texts.tokens) >= COMPILE_FROM_TOKENS:
+            self._ladder = _Ladder(examples)
+
+    def _outputs(self, examples: Examples) -> Iterator[tuple[int, dict[str, Tensor]]]:
+        self.size_by(examples)
+        if not (ladder := self._ladder) or len(examples) < LANE_BATCH_REVIEWS:
+            yield from ((len(group), self._on_lanes(*lane_inputs(group))) for group in small_groups(examples))
+            return
+
+        def score(rows: np.ndarray) -> tuple[int, dict[str, Tensor]]:
+            return len(rows), self._packed(ladder.batch(examples.take(rows)))
+
+        ladder.widen(examples)
+        groups = ladder.groups(examples)
+        if not self._packed.experimental_get_tracing_count():
+            yield score(next(groups))  # alone, so that it is traced and compiled once
+        with ThreadPoolExecutor((self.threads or os.cpu_count() or 1) + 1) as pool:
+            yield from pool.map(score, groups)
+
+    def __call__(self, examples: Examples, description: str | None = None, vectors: bool = False) -> dict[str, Any]:
+        """`logits` [reviews, peers, classes] and, on request, `vectors` [reviews, peers, width]."""
+
+        def unpadded(scored: tuple[int, dict[str, Tensor]]) -> dict[str, Any]:
+            count, outputs = scored
+            return {"documents": count} | {name: values.numpy()[:count] for name, values in outputs.items()}
+
+        wanted = {"logits": Aggregate.ALL, "vectors": Aggregate.ALL if vectors else Aggregate.NONE}
+        return Runner(unpadded, wanted).run(self._outputs(examples), description, len(examples))

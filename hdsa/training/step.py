@@ -1,0 +1,93 @@
+"""One training step. XLA uses a second core poorly, so the batch's shards are computed side by side."""
+
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from typing import Any
+
+import numpy as np
+
+from hdsa.backend import has_fast_bfloat16, tf
+from hdsa.config import Settings
+from hdsa.data.batch import Batch, Tensor
+from hdsa.errors import HdsaError
+from hdsa.models.methods.base import Method
+from hdsa.models.module import Pass
+from hdsa.training.optimizer import Gradient, Optimizer
+
+DRAWS_PER_SHARD = 4096
+
+
+def matches(name: str, patterns: tuple[str, ...]) -> bool:
+    """A pattern is a glob for any run of whole parts of a name: `encoder`, `words/rnn`, `*_embedding`."""
+    return any(fnmatchcase(f"/{name}/", f"*/{pattern.strip('/')}/*") for pattern in patterns)
+
+
+def rate_setting(name: str) -> str | None:
+    """The setting that multiplies this variable's update, if any."""
+    return "embedding_lr" if name.endswith("/word_embedding") else "backbone_lr" if "/backbone/" in name else None
+
+
+def variables_to_train(model: Method, settings: Settings) -> dict[str, Any]:
+    trainable = {name: variable for name, variable in model.variables().items() if variable.trainable}
+    for pattern in settings.freeze:
+        if not any(matches(name, (pattern,)) for name in trainable):
+            raise HdsaError(f"--freeze {pattern} matches no variable. `hdsa inspect RUN` lists their names.")
+    moving = {
+        name: variable
+        for name, variable in trainable.items()
+        if not matches(name, settings.freeze) and getattr(settings, rate_setting(name) or "lr")
+    }
+    if not moving:
+        raise HdsaError("--freeze leaves nothing to train. Narrow it.")
+    return moving
+
+
+def scalar_names(model: type[Method] | Method) -> list[str]:
+    return ["lr", "embedding_lr", "backbone_lr", *model.scalars]
+
+
+class TrainingStep:
+    def __init__(self, model: Method, settings: Settings, optimizer_state: Mapping[str, Any]) -> None:
+        self.model, self.settings = model, settings
+        self.variables = variables_to_train(model, settings)
+        self.optimizer = Optimizer(settings.optimizer, self.variables, optimizer_state)
+        rounded = has_fast_bfloat16() if settings.precision == "auto" else settings.precision == "bfloat16"
+        self.dtype = tf.bfloat16 if rounded else tf.float32
+        self.scalar_names = scalar_names(model)
+        self.output_names: list[str] = []
+        self._shard = tf.function(self._gradients, jit_compile=True, autograph=False)
+        self._apply = tf.function(self._update, jit_compile=True, autograph=False)
+        self.traced = tf.function(self._step, autograph=False)
+
+    def __call__(self, shards: list[Batch], scalars: Mapping[str, float], step: int) -> dict[str, float]:
+        """Updates the weights. Returns the loss, each of its terms, the method's metrics and the gradient's norm."""
+        values = np.array([scalars[name] for name in self.scalar_names], np.float32)
+        outputs = self.traced(shards, values, np.array(step, np.int64)).numpy().tolist()
+        return dict(zip([*self.output_names, "gradient_norm"], outputs, strict=True))
+
+    def _named(self, scalars: Tensor) -> dict[str, Tensor]:
+        return dict(zip(self.scalar_names, tf.unstack(scalars), strict=True))
+
+    def _step(self, shards: list[Batch], scalars: Tensor, step: Tensor) -> Tensor:
+        def seed(shard: int) -> Tensor:
+            return tf.stack([step + (self.settings.seed << 32), shard * DRAWS_PER_SHARD])
+
+        outputs, gradients = zip(*(self._shard(batch, scalars, seed(n)) for n, batch in enumerate(shards)), strict=True)
+        return tf.concat([tf.add_n(outputs), [self._apply(list(gradients), scalars)]], 0)
+
+    def _gradients(self, batch: Batch, scalars: Tensor, seed: Tensor) -> tuple[Tensor, dict[str, Gradient]]:
+        run = Pass(True, self.dtype, self.settings.dropout, seed, self._named(scalars))
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            tape.watch(self.variables)
+            terms, metrics = self.model.losses(batch, run)
+            loss = tf.add_n(list(terms.values()))
+        gradients = tape.gradient(loss, self.variables)
+        outputs = {f"loss/{name}": term for name, term in terms.items()} | {"loss": loss} | metrics
+        self.output_names = list(outputs)
+        found = {name: Gradient.of(gradient) for name, gradient in gradients.items() if gradient is not None}
+        return tf.stack(list(outputs.values())), found
+
+    def _update(self, shards: list[dict[str, Gradient]], scalars: Tensor) -> Tensor:
+        named = self._named(scalars)
+        rates = {name: named["lr"] * named.get(rate_setting(name) or "", 1.0) for name in self.variables}
+        return self.optimizer.apply(shards, rates, self.settings.l2, self.settings.clip)
