@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from hdsa.config import Settings as Settings
     from hdsa.data.importing import import_reviews as import_reviews
     from hdsa.errors import HdsaError as HdsaError
-    from hdsa.inference.predictor import load as load
+    from hdsa.inference.model import load as load
     from hdsa.studies.report import report as report
     from hdsa.studies.sweep import sweep as sweep
     from hdsa.training.hooks import Hook as Hook
@@ -23,7 +23,7 @@ _HOMES = {
     "Runner": "training.runner",
     "Settings": "config",
     "import_reviews": "data.importing",
-    "load": "inference.predictor",
+    "load": "inference.model",
     "prepare": "training.job",
     "report": "studies.report",
     "sweep": "studies.sweep",

@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from hdsa.errors import HdsaError, bad_file, suggestion
 
+SCALARS = ("lr", "embedding_lr", "backbone_lr", "lambda", "mutual_weight", "coral_weight", "teacher_weight")
 SWITCHABLE = ("embedding_lr", "optimizer", "lr", "l2", "clip", "freeze")
 
 
@@ -75,6 +76,12 @@ class Reading(BaseModel):
     @classmethod
     def declared(cls) -> dict[str, Any]:
         return {name.rstrip("_"): field for name, field in cls.model_fields.items()}
+
+    @classmethod
+    def section(cls, name: str | None) -> str | None:
+        """The title of the class that declares a setting."""
+        owners = [base for base in reversed(cls.__mro__) if issubclass(base, Reading) and name in base.declared()]
+        return (owners[0].__doc__ or "Plugins") if owners else None
 
     @classmethod
     def is_list(cls, name: str) -> bool:

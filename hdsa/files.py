@@ -1,8 +1,9 @@
-"""Atomic writes and checksums."""
+"""Safe writing, and checksums."""
 
 import hashlib
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -67,3 +68,10 @@ def file_checksum(path: Path) -> str:
 
 def checksum(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def inert(cell: Any) -> Any:
+    """A CSV cell that no spreadsheet takes for a formula."""
+    if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) and not re.fullmatch(r"-[\d.]+", cell):
+        return f"'{cell}"
+    return cell

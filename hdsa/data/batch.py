@@ -17,7 +17,7 @@ class Layout(NamedTuple):
     owners: Tensor  # [sequences] the review that each belongs to
 
     @property
-    def count(self) -> Tensor:  # type: ignore[override]
+    def count(self) -> Tensor:
         return self.owners.shape[0] or tf.shape(self.owners)[0]
 
     def sum(self, values: Tensor) -> Tensor:

@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -31,6 +30,7 @@ class Survey:
     text_checksum: str
     labels: list[Label]
     has: list[str]  # of "user", "product", and "text" or "sparse"
+    columns: dict[str, str | None]
 
 
 @dataclass(frozen=True)
@@ -68,14 +68,18 @@ class Split:
         return Survey(**read_json(cached(self.cache_dir, "survey", self.key, self._write_survey) / "survey.json"))
 
     def _write_survey(self, folder: Path) -> None:
-        text, labels, has = hashlib.sha256(), Counter[Label | None](), set()
+        text, labels, has = hashlib.sha256(), set[Label | None](), set()
         for review in self.reviews():
             text.update(f"{review.form} {len(review.text)} {review.text}".encode())
-            labels[review.label] += 1
+            labels.add(review.label)
             has.add("sparse" if review.form == "sparse" else "text")
             has.update(role for role in ("user", "product") if getattr(review, role) != NO_ID)
+        columns = review.columns or {"text": "text", "label": "rating", "user": "user", "product": "product"}
         found = sorted(label for label in labels if label is not None)
-        write_json(folder / "survey.json", {"text_checksum": text.hexdigest(), "labels": found, "has": sorted(has)})
+        write_json(
+            folder / "survey.json",
+            {"text_checksum": text.hexdigest(), "labels": found, "has": sorted(has), "columns": columns},
+        )
 
 
 @dataclass(frozen=True)
@@ -130,6 +134,10 @@ def find_path(name: str, data_dir: str) -> Path | None:
         return None
     known = [*demo.DOMAINS, *published.CORPORA, *(path.name for path in Path(data_dir).glob("*/"))]
     raise HdsaError(f"There is no file or folder {name}, here or under {data_dir}.{suggestion(name, known)}")
+
+
+def needs_download(name: str, data_dir: str) -> bool:
+    return name in published.CORPORA and not find_path(name, data_dir)
 
 
 def _obtain(name: str, settings: DataSettings) -> Path:

@@ -1,6 +1,6 @@
 """One review, as every reader yields it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -22,6 +22,7 @@ class Review:
     product: str = NO_ID
     features: tuple[float, ...] = ()
     id: str | None = None
+    columns: Mapping[str, str | None] | None = None  # of a table: which one holds the text, label, user and product
 
 
 def chunks(reviews: Iterable[Review], most: int = 4096, characters: int = 4_000_000) -> Iterator[list[Review]]:

@@ -48,7 +48,7 @@ class Examples:
 
 
 def frequent_ids(ids: Iterable[str]) -> list[str]:
-    """Row 0 stands for every id without a row. Ids seen once train it, so it suits the ids that are new at test time."""
+    """Row 0 stands for every id without a row. Ids seen once train it, so it suits ids that are new later."""
     return [NO_ID, *sorted(name for name, count in Counter(ids).items() if count > 1 and name != NO_ID)]
 
 
@@ -80,7 +80,9 @@ class Schema:
     def examples(self, records: Records, domain: int, label: np.ndarray | None = None) -> Examples:
         """Labels enter only through `label`."""
         count = len(records.texts)
-        scores = (records.features - np.array(self.feature_mean, np.float32)) / np.float32(self.feature_deviation)
+        scores = (records.features - np.array(self.feature_mean, np.float32)) / np.array(
+            self.feature_deviation, np.float32
+        )
         return Examples(
             records.texts,
             user=np.array([self._rows["users"].get(user, 0) for user in records.users], np.int32),

@@ -46,6 +46,10 @@ class Vocabulary:
             values = np.array([pair.partition(":")[2] for text in texts for pair in text.split()], np.float32)
         return Texts(ids[ids != SENTENCE_END], lengths[lengths > 0], review_lengths, values)
 
+    def word_places(self, words: Sequence[str]) -> np.ndarray:
+        """For each id that `index` gives for these words, which of them it comes from."""
+        return np.arange(len(words))
+
     def save(self, path: Path) -> None:
         path.write_bytes("".join(f"{word}\n" for word in self.words).encode())
 

@@ -11,6 +11,7 @@ from hdsa.config import Settings
 from hdsa.data.batch import Layout, Tensor
 from hdsa.data.schema import Schema
 
+DROPOUT_MASKS = 64
 # Variables with these names have a row for each key of the schema, and are restored by key.
 KEYED_TABLES = {
     "word_embedding": "words",
@@ -82,11 +83,15 @@ class Pass:
     _draws: int = 0
 
     def dropout(self, values: Tensor) -> Tensor:
+        """values: [rows, width]."""
         if not self.dropout_rate:
             return values
         self._draws += 1
-        noise = tf.random.stateless_uniform(tf.shape(values), self.seed + [0, self._draws], alg="philox")  # noqa: RUF005
-        return values * tf.cast(noise >= self.dropout_rate, tf.float32) / (1 - self.dropout_rate)
+        # XLA's generator is slow on a CPU, so rows that lie far apart share a mask.
+        rows, width = tf.shape(values)[0], values.shape[-1]
+        noise = tf.random.stateless_uniform([DROPOUT_MASKS, width], tf.add(self.seed, [0, self._draws]), alg="philox")
+        masks = tf.cast(noise >= self.dropout_rate, tf.float32) / (1 - self.dropout_rate)
+        return values * tf.gather(masks, tf.range(rows) % DROPOUT_MASKS)
 
     def watch(self, layer: Module, values: Tensor, layout: Layout | None = None) -> Tensor:
         """Notes a layer's output, without the padding of `layout`."""

@@ -8,7 +8,7 @@ from hdsa.backend import tf
 from hdsa.data.batch import Layout, Tensor
 from hdsa.models.cells import Cell, Tensors
 from hdsa.models.module import Blueprint, Module, Pass, variable
-from hdsa.models.products import affine, affine_gradients, product
+from hdsa.models.products import affine, affine_gradients, product, transposed
 
 
 def scan(cell: Cell, table: Tensor, kernel: Tensor, positions: Tensor, starts: Tensor, run: Pass) -> Tensor:
@@ -17,12 +17,18 @@ def scan(cell: Cell, table: Tensor, kernel: Tensor, positions: Tensor, starts: T
     table: [rows, gates * units] projected inputs. kernel: [units, gates * units]. positions, starts: [steps, lanes].
     Returns h: [steps, lanes, units].
     """
-    units, steps = kernel.shape[0], positions.shape[0] or tf.shape(positions)[0]
+    units, gates = kernel.shape
+    steps, lanes = (size or tf.shape(positions)[axis] for axis, size in enumerate(positions.shape))
     carried = 1 - tf.cast(starts, tf.float32)[..., None]
-    zeros = (tf.zeros([positions.shape[1] or tf.shape(positions)[1], units]),) * cell.states
+    zeros = (tf.zeros([lanes, units]),) * cell.states
+    # What the backward pass needs is kept in the products' type. XLA would widen a bfloat16 array, so as raw bits.
+    bits = tf.int16 if run.dtype == tf.bfloat16 else tf.float32
 
-    def tape(width: int) -> Any:
-        return tf.TensorArray(tf.float32, steps, element_shape=[positions.shape[1], width])
+    def narrowed(values: Tensor) -> Tensor:
+        return tf.bitcast(tf.cast(values, run.dtype), bits)
+
+    def tape(width: int, dtype: Any) -> Any:
+        return tf.TensorArray(dtype, steps, element_shape=[positions.shape[1], width])
 
     def loop(body: Any, *start: Any) -> Any:
         return tf.while_loop(lambda t, *_: t < steps, body, (0, *start), parallel_iterations=1)
@@ -36,13 +42,10 @@ def scan(cell: Cell, table: Tensor, kernel: Tensor, positions: Tensor, starts: T
             state = tuple(part * carry for part in state)
             x = tf.gather(table, tf.gather(positions, t))
             state, factors = cell.step(x, product(state[0], kernel, run.dtype), state)
-            return (
-                t + 1,
-                state,
-                [tape.write(t, value) for tape, value in zip(tapes, (state[0], *factors), strict=False)],
-            )
+            kept = [state[0], *map(narrowed, factors if run.differentiable else ())]
+            return t + 1, state, [tape.write(t, values) for tape, values in zip(tapes, kept, strict=True)]
 
-        tapes = [tape(units) for _ in range(1 + cell.factors * run.differentiable)]
+        tapes = [tape(units, tf.float32), *(tape(units, bits) for _ in range(cell.factors * run.differentiable))]
         return [tape.stack() for tape in loop(body, zeros, tapes)[-1]]
 
     @tf.custom_gradient
@@ -50,20 +53,21 @@ def scan(cell: Cell, table: Tensor, kernel: Tensor, positions: Tensor, starts: T
         h, *factors = forward(table, kernel)
 
         def backward(d_h: Tensor) -> tuple[Tensor, Tensor]:
-            transposed = tf.cast(tf.transpose(kernel), run.dtype)
+            back_kernel = transposed(kernel, run.dtype)
 
             def body(done: Tensor, d_state: Tensors, d_table: Tensor, d_rs: Any) -> Any:
                 t = steps - 1 - done
-                d_state = (d_state[0] + d_h[t], *d_state[1:])
-                d_x, d_r, d_state = cell.derivative(d_state, tuple(factor[t] for factor in factors))
-                d_state = (d_state[0] + product(d_r, transposed, run.dtype), *d_state[1:])
+                now = tuple(tf.cast(tf.bitcast(factor[t], run.dtype), tf.float32) for factor in factors)
+                d_x, d_r, d_state = cell.derivative((d_state[0] + d_h[t], *d_state[1:]), now)
+                d_state = (d_state[0] + product(d_r, back_kernel, run.dtype)[:, :units], *d_state[1:])
                 d_table = tf.tensor_scatter_nd_add(d_table, positions[t][:, None], d_x)
-                return done + 1, tuple(part * carried[t] for part in d_state), d_table, d_rs.write(t, d_r)
+                return done + 1, tuple(part * carried[t] for part in d_state), d_table, d_rs.write(t, narrowed(d_r))
 
-            *_, d_table, d_rs = loop(body, zeros, tf.zeros_like(table), tape(kernel.shape[1]))
-            # One product gives the kernel's gradient over all steps. h wraps around only where `carried` is 0.
-            previous = tf.reshape(tf.concat([h[-1:], h[:-1]], 0) * carried, [-1, units])
-            return d_table, affine_gradients(previous, tf.reshape(d_rs.stack(), [-1, kernel.shape[1]]), run.dtype)[0]
+            *_, d_table, d_rs = loop(body, zeros, tf.zeros_like(table), tape(gates, bits))
+            # One product gives the kernel's gradient over all steps.
+            previous = tf.reshape(tf.pad(h[:-1], [[1, 0], [0, 0], [0, 0]]) * carried, [-1, units])
+            d_r = tf.bitcast(tf.reshape(d_rs.stack(), [-1, gates]), run.dtype)
+            return d_table, affine_gradients(previous, d_r, run.dtype)[0]
 
         return h, backward
 

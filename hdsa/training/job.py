@@ -12,7 +12,7 @@ from hdsa.errors import HdsaError
 from hdsa.files import read_json
 from hdsa.training.hooks import Hook
 from hdsa.training.plan import Plan, default_folder, given_settings, setting_changes, stored_settings
-from hdsa.training.run_folder import LOCK, RunBusy, RunFolder, code_checksum, differences
+from hdsa.training.run_folder import LOCK, RunBusy, RunFolder, code_checksum, differences_in
 
 if TYPE_CHECKING:
     from hdsa.data.prepared import Prepared
@@ -93,8 +93,7 @@ def _train(plan: Plan, folder: RunFolder, hooks: Sequence[Hook], started: float)
     sources = open_sources(plan)
     origin = provenance(plan, sources)
     if manifest:
-        inputs = [{part: each[part] for part in ("data", "plugins")} for each in (manifest["provenance"], origin)]
-        _refuse_changes(folder, differences(*inputs))
+        _refuse_changes(folder, differences_in(["data", "plugins"], manifest["provenance"], origin))
         if folder.result.exists() and not raised:
             log.info("%s has already finished.", folder.path)
             return read_json(folder.result)
@@ -104,7 +103,5 @@ def _train(plan: Plan, folder: RunFolder, hooks: Sequence[Hook], started: float)
     prepared = _prepared(plan, sources)
     origin["vectors"] = prepared.lexicon.record
     if manifest:
-        _refuse_changes(
-            folder, differences(manifest["provenance"]["vectors"]["recipe"], origin["vectors"]["recipe"], "vectors")
-        )
+        _refuse_changes(folder, differences_in(["recipe"], manifest["provenance"]["vectors"], origin["vectors"]))
     return run_session(plan, prepared, folder, origin, hooks, started)

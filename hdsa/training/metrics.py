@@ -1,5 +1,6 @@
 """Scores of predicted probabilities, and their calibration."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,32 +13,38 @@ from hdsa.data.ratings import Comparison
 CALIBRATION_BINS = 15
 
 
-def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
+def calibration_error(truth: np.ndarray, probabilities: np.ndarray) -> float:
     """The mean gap between confidence and accuracy, over bins of equal width."""
+    confidence, right = probabilities.max(1), probabilities.argmax(1) == truth
     bins = np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
-    return float(np.abs(np.bincount(bins, confidence - right)).sum() / len(bins))
+    return np.abs(np.bincount(bins, confidence - right)).sum() / len(bins)
+
+
+# Each takes the true classes and the probabilities. Errors are those of the most likely rating, as in the papers.
+METRICS: dict[str, Callable[[np.ndarray, np.ndarray], Any]] = {
+    "accuracy": lambda truth, p: np.mean(p.argmax(1) == truth),
+    "rmse": lambda truth, p: np.sqrt(np.mean((p.argmax(1) - truth) ** 2)),
+    "mae": lambda truth, p: np.mean(np.abs(p.argmax(1) - truth)),
+    "macro_f1": lambda truth, p: metrics.f1_score(truth, p.argmax(1), average="macro", zero_division=0),
+    "calibration_error": calibration_error,
+}
+BINARY_METRICS: dict[str, Callable[[np.ndarray, np.ndarray], Any]] = {
+    "roc_auc": lambda truth, p: metrics.roc_auc_score(truth, p[:, 1]),
+    "pr_auc": lambda truth, p: metrics.average_precision_score(truth, p[:, 1]),
+}
 
 
 def score(truth: np.ndarray, probabilities: np.ndarray, comparison: Comparison) -> dict[str, Any]:
-    """Errors are those of the most likely rating, as in the papers. `truth` may lie beyond the classes."""
-    probabilities = comparison.fold_probabilities(probabilities)
-    guess, classes = probabilities.argmax(1), len(comparison.classes)
-    known = (truth >= 0) & (truth < classes)
-    scores = {
-        "accuracy": float(np.mean(guess == truth)),
-        "rmse": float(np.sqrt(np.mean((guess - truth) ** 2))),
-        "mae": float(np.mean(np.abs(guess - truth))),
-        "macro_f1": float(metrics.f1_score(truth, guess, average="macro", zero_division=0)),
-        "calibration_error": calibration_error(probabilities.max(1), guess == truth),
+    """`truth` may lie beyond the classes. Such a review is a miss, and is left out of the confusion matrix."""
+    probabilities, classes = comparison.fold_probabilities(probabilities), len(comparison.classes)
+    measured = METRICS | (BINARY_METRICS if classes == 2 and set(truth.tolist()) == {0, 1} else {})
+    cells = (truth * classes + probabilities.argmax(1))[(truth >= 0) & (truth < classes)]
+    return {name: float(metric(truth, probabilities)) for name, metric in measured.items()} | {
         "n": len(truth),
         "classes": comparison.classes,
-        "confusion": np.bincount((truth * classes + guess)[known], minlength=classes**2).reshape(classes, -1).tolist(),
+        "confusion": np.bincount(cells, minlength=classes**2).reshape(classes, -1).tolist(),
         "folded": comparison.fold,
     }
-    if classes == 2 and set(truth.tolist()) == {0, 1}:
-        scores["roc_auc"] = float(metrics.roc_auc_score(truth, probabilities[:, 1]))
-        scores["pr_auc"] = float(metrics.average_precision_score(truth, probabilities[:, 1]))
-    return scores
 
 
 def fit_temperature(truth: np.ndarray, logits: np.ndarray) -> float:

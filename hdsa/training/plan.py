@@ -7,19 +7,19 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from hdsa.config import Settings, canonical, read_toml
+from hdsa.config import SCALARS, Settings, canonical, read_toml
 from hdsa.data.corpus import find_path
 from hdsa.data.ratings import parse_label_map
 from hdsa.errors import HdsaError
 from hdsa.models.registry import Registry
-from hdsa.training.run_folder import RunFolder, differences
+from hdsa.training.run_folder import RunFolder, differences_in
 from hdsa.training.schedules import parse_schedules
 
 RUNS = Path("checkpoints")
 RAISABLE = ("epochs", "max_steps", "max_minutes")
 # They say where files are, or how the run is watched, and do not change what it computes. Files go by checksum.
 INCIDENTAL = ("dataset", "target", "extra_text", "embeddings", "plugin", "data_dir", "cache_dir", "threads")
-INCIDENTAL_LOGS = ("checkpoint_every", "log_every", "histograms_every", "importance_every")
+LOGGING = ("checkpoint_every", "log_every", "histograms_every", "importance_every")
 
 
 @dataclass(frozen=True)
@@ -32,12 +32,19 @@ class Plan:
         registry = Registry.with_plugins(values.get("plugin", ()))
         settings = registry.resolve(values)
         settings.switched()
-        parse_schedules(settings.schedule)
+        scalars = [*SCALARS, *getattr(registry.methods[str(settings.method)].source, "scalars", ())]
+        if strangers := sorted(set(parse_schedules(settings.schedule)) - set(scalars)):
+            raise HdsaError(f"--schedule names {strangers[0]}, but the scalars are {', '.join(scalars)}.")
         if settings.label_map:
             parse_label_map(settings.label_map)
-        for name in filter(None, [settings.dataset, settings.target, *settings.extra_text]):
+        plan = cls(settings, registry)
+        for name in plan.corpora:
             find_path(name, settings.data_dir)
-        return cls(settings, registry)
+        return plan
+
+    @property
+    def corpora(self) -> list[str]:
+        return list(filter(None, [self.settings.dataset, self.settings.target, *self.settings.extra_text]))
 
 
 def given_settings(config: str | Path | None, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -57,10 +64,8 @@ def setting_changes(stored: Mapping[str, Any], settings: Settings) -> tuple[list
     """The changes that forbid resuming, and whether a limit was raised."""
     new = settings.model_dump(mode="json")
     raised = [name for name in RAISABLE if (new[name] or float("inf")) > (stored[name] or float("inf"))]
-    compared = [name for name in stored if name not in (*INCIDENTAL, *INCIDENTAL_LOGS, *raised)]
-    return differences({name: stored[name] for name in compared}, {name: new.get(name) for name in compared}), bool(
-        raised
-    )
+    compared = [name for name in stored if name not in (*INCIDENTAL, *LOGGING, *raised)]
+    return differences_in(compared, stored, new), bool(raised)
 
 
 def default_folder(settings: Settings, resume: bool) -> RunFolder:

@@ -3,7 +3,7 @@
 import json
 import re
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
@@ -56,11 +56,13 @@ def differences(old: Any, new: Any, path: str = "") -> list[str]:
     """Names each leaf in which two nested mappings differ."""
     if isinstance(old, dict) and isinstance(new, dict):
         names = [*old, *(name for name in new if name not in old)]
-        return [
-            each for name in names for each in differences(old.get(name), new.get(name), f"{path}.{name}".lstrip("."))
-        ]
+        return [f"{path}.{each}".lstrip(".") for each in differences_in(names, old, new)]
     before, after = (re.sub(r"([0-9a-f]{10})[0-9a-f]{54}", r"\1", json.dumps(value)) for value in (old, new))
     return [] if old == new else [f"{path} ({before}, then {after})"]
+
+
+def differences_in(names: Iterable[str], old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    return [each for name in names for each in differences(old.get(name), new.get(name), name)]
 
 
 class RunFolder:

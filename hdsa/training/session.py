@@ -76,7 +76,7 @@ def run_session(
         raise HdsaError(f"--select target-dev needs the target's dev labels. {data.unscored or 'It has no dev file.'}")
     trainer = Trainer(settings, data, plan.registry, folder)
     trainer.hooks = all_hooks(trainer, [*(hook() for hook in plan.registry.hooks), *hooks])
-    manifest = _start(trainer, origin)
+    manifest = _start(trainer, origin) | {"columns": prepared.sources.source.splits["train"].survey.columns}
     progress = trainer.progress
     resumed_from, earlier_seconds = progress.step, progress.seconds
     folder.result.unlink(missing_ok=True)

@@ -42,7 +42,7 @@ def variables_to_train(model: Method, settings: Settings) -> dict[str, Any]:
     return moving
 
 
-def scalar_names(model: type[Method] | Method) -> list[str]:
+def scalar_names(model: Method) -> list[str]:
     return ["lr", "embedding_lr", "backbone_lr", *model.scalars]
 
 

@@ -130,4 +130,5 @@ class Columns:
             product=parse_id(cell["product"]),
             features=tuple(parse_feature(name, row.get(name)) for name in self.features),
             id=parse_text(row.get(self.id)) if self.id else None,
+            columns=self.roles,
         )

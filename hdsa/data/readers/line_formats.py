@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import repeat
 from pathlib import Path
+from typing import Any
 
 from hdsa.data.lines import read_lines
 from hdsa.data.readers.columns import Request, find_column, parse_feature, parse_id, parse_label
@@ -53,7 +54,7 @@ def _ss_features(path: Path, request: Request) -> Iterator[tuple[float, ...]]:
 def read_ss(path: Path, lines: Iterator[str], request: Request) -> Iterator[tuple[int, Review]]:
     notes = path.with_name(NOTES)
     names = read_json(notes, NOTES_FORMAT)["labels"] if notes in sidecars(path) else None
-    features = _ss_features(path, request)
+    features: Iterator[Any] = _ss_features(path, request)
     out_of_step = f"its reviews no longer match {features_file(path).name}. Import the original file again."
     for number, line in enumerate(lines, 1):
         if not line.strip():
@@ -67,11 +68,11 @@ def read_ss(path: Path, lines: Iterator[str], request: Request) -> Iterator[tupl
                 if not 1 <= label <= len(names):
                     raise ValueError(f"{NOTES} names no rating {label}. Import the original file again.")
                 label = names[label - 1]
-            if (values := next(features, None)) is None:
+            if (numbers := next(features, None)) is None:
                 raise ValueError(out_of_step)
         except ValueError as error:
             raise bad_file(path, number, str(error)) from None
-        yield number, Review(fields[3].strip(), "tokens", label, parse_id(fields[0]), parse_id(fields[1]), values)
+        yield number, Review(fields[3].strip(), "tokens", label, parse_id(fields[0]), parse_id(fields[1]), numbers)
     if request.reading.features and next(features, None):
         raise bad_file(path, None, out_of_step)
 

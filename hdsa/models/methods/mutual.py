@@ -36,7 +36,7 @@ class Sml(Dann):
 
 
 class Daml(Sml):
-    """The soft labels train a prober, one for each other peer, so that they shape the features but not the classifier."""
+    """The soft labels train a prober, one for each other peer. They shape the features but not the classifier."""
 
     def __init__(self, plan: Blueprint) -> None:
         super().__init__(plan)

@@ -17,7 +17,7 @@ def all_hooks(trainer: Trainer, added: Sequence[Hook]) -> list[Hook]:
     settings, journal = trainer.settings, Journal()
     hooks: list[Hook | None] = [
         StopIfNotFinite(),
-        Schedule(trainer),
+        Schedule(),
         Switch(trainer),
         StopAtLimit(),
         EarlyStopping(),

@@ -5,23 +5,20 @@ from typing import Any
 
 from hdsa.backend import tf
 from hdsa.data.batch import Tensor
-from hdsa.errors import HdsaError
 from hdsa.training.hooks import Hook
 from hdsa.training.schedules import parse_schedules
-from hdsa.training.step import scalar_names, variables_to_train
+from hdsa.training.step import variables_to_train
 from hdsa.training.trainer import Trainer
 
 
 class Schedule(Hook):
-    def __init__(self, trainer: Trainer) -> None:
-        self.shapes, declared = parse_schedules(trainer.settings.schedule), scalar_names(trainer.model)
-        if strangers := sorted(set(self.shapes) - set(declared)):
-            raise HdsaError(f"--schedule names {strangers[0]}, but this method's scalars are {', '.join(declared)}.")
+    def begin(self, trainer: Trainer) -> None:
+        self.shapes = parse_schedules(trainer.settings.schedule)
 
     def before_step(self, trainer: Trainer) -> None:
         progress = trainer.progress.step / min(trainer.total_steps, trainer.settings.max_steps or trainer.total_steps)
-        for name, shape in self.shapes.items():
-            trainer.scalars[name] *= float(shape(progress))
+        for name in self.shapes.keys() & trainer.scalars.keys():
+            trainer.scalars[name] *= float(self.shapes[name](progress))
 
 
 class Switch(Hook):

@@ -62,9 +62,8 @@ def _markdown(rows: list[dict[str, Any]], measure: str) -> str:
     lines = [f"| | count | of all | {measure} | of all |", "|---|--:|--:|--:|--:|"]
     for row in rows:
         name = "".join(letter if letter.isalnum() else f"&#{ord(letter)};" for letter in row["name"])  # stays text
-        lines.append(
-            f"| {name} | {row['count']} | {row['count_fraction']:.2%} | {row['mass']:.3f} | {row['mass_fraction']:.2%} |"
-        )
+        usage = f"{row['count']} | {row['count_fraction']:.2%}"
+        lines.append(f"| {name} | {usage} | {row['mass']:.3f} | {row['mass_fraction']:.2%} |")
     return "\n".join(lines)
 
 

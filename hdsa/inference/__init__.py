@@ -1,0 +1,1 @@
+"""Predict, evaluate, explain and export with a trained run."""
