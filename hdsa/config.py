@@ -131,7 +131,7 @@ class DataSettings(Reading):
     embeddings: str | None = setting(None, "A word2vec or GloVe file, or 'published'. Default: train word2vec.")
     emb_dim: int | None = setting(None, "Width of word vectors. Default: 200, or that of --embeddings.", ge=1, le=4096)
     extra_text: Strings = setting((), "More corpora or unlabelled files for the vocabulary and word2vec.")
-    word2vec: Literal["cbow", "skipgram"] = setting("skipgram", "The word2vec model.")
+    word2vec: Literal["cbow", "skipgram"] = setting("cbow", "The word2vec model.")
     word2vec_epochs: int | None = setting(None, "Passes of word2vec. Default: more for less text.", ge=1)
     backbone: str | None = setting(None, "Hugging Face name or folder of the model for --encoder pretrained.")
     threads: int | None = setting(None, "CPU threads. Default: all.", ge=1)

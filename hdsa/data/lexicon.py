@@ -14,6 +14,7 @@ from hdsa.config import DataSettings
 from hdsa.data import published
 from hdsa.data.cache import cached
 from hdsa.data.corpus import Split
+from hdsa.data.pieces import DESCRIPTION, WEIGHTS, Pieces, find_backbone
 from hdsa.data.review import chunks
 from hdsa.data.tokenizer import tokenised
 from hdsa.data.vector_files import read_vectors
@@ -59,7 +60,13 @@ def _word2vec(text_file: Path, counts: dict[str, int], total: int, settings: Dat
     model = Word2Vec(vector_size=settings.emb_dim or DEFAULT_WIDTH, sg=skipgram, min_count=1, workers=workers)
     model.build_vocab_from_freq(counts)
     model.train(corpus_file=str(text_file), total_words=total, epochs=epochs)
-    return {word: model.wv[word] for word in counts}
+    return dict(zip(counts, _standardised(model.wv[list(counts)]), strict=True))
+
+
+def _standardised(vectors: np.ndarray) -> np.ndarray:
+    """Rows are in order of frequency. Word2vec's share a large mean and grow with frequency, which slows learning."""
+    centred = vectors - vectors[:2000].mean(0)
+    return 0.5 * centred / (np.sqrt((centred**2).mean(1, keepdims=True)) + 1e-12)
 
 
 def _table(words: list[str], known: dict[str, np.ndarray]) -> np.ndarray:
@@ -81,6 +88,12 @@ def _embeddings_file(settings: DataSettings) -> Path | None:
 
 
 def build_lexicon(splits: Sequence[Split], settings: DataSettings, with_vectors: bool) -> Lexicon:
+    if settings.backbone:
+        backbone = find_backbone(settings.backbone, settings.max_sen_len)
+        sums = [file_checksum(backbone / file) for file in (*DESCRIPTION, WEIGHTS)]
+        return Lexicon(
+            Pieces(backbone), None, {"recipe": checksum(sums), "checksum": sums[-1], "matches_published": None}
+        )
     # In order of content, so that both directions of a domain pair share one table.
     by_text = dict(sorted({split.survey.text_checksum: split for split in splits}.items()))
     sparse = "sparse" in splits[0].survey.has
@@ -96,7 +109,7 @@ def build_lexicon(splits: Sequence[Split], settings: DataSettings, with_vectors:
         if not frequent:
             raise HdsaError(f"No training word occurs {settings.min_count} times. Give more text, or --min-count 1.")
         words = [*RESERVED, *frequent]
-        Vocabulary(words).save(folder / "words.txt")
+        Vocabulary(words).save(folder)
         if with_vectors:
             known = known or _word2vec(text_file, frequent, counts.total(), settings)
             np.save(folder / "vectors.npy", _table(words, known))
@@ -113,4 +126,4 @@ def build_lexicon(splits: Sequence[Split], settings: DataSettings, with_vectors:
         "checksum": file_checksum(folder / "vectors.npy") if with_vectors else None,
         "matches_published": file_sum == published.checksums()[published.VECTORS] if file else None,
     }
-    return Lexicon(Vocabulary.load(folder / "words.txt", sparse), vectors, record)
+    return Lexicon(Vocabulary.load(folder, sparse), vectors, record)

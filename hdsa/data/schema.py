@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from hdsa.data.pieces import Pieces
 from hdsa.data.ratings import Scale
 from hdsa.data.records import Records
 from hdsa.data.review import NO_ID
 from hdsa.data.texts import Texts
 from hdsa.data.vocabulary import Vocabulary
-from hdsa.files import atomic, read_json, write_json
+from hdsa.files import read_json, write_json
 
 SOURCE, TARGET = 0, 1
 NO_LABEL = -1
@@ -94,13 +95,13 @@ class Schema:
         )
 
     def save(self, folder: Path) -> None:
-        with atomic(folder / "vocabulary.txt") as scratch:
-            self.vocabulary.save(scratch)
+        self.vocabulary.save(folder)
         plain: dict[str, Any] = {column.name: getattr(self, column.name) for column in fields(self)[2:]}
         write_json(folder / "schema.json", {"sparse": self.vocabulary.sparse, "scale": asdict(self.scale), **plain})
 
     @classmethod
     def load(cls, folder: Path) -> "Schema":
         stored = read_json(folder / "schema.json")
-        vocabulary = Vocabulary.load(folder / "vocabulary.txt", stored.pop("sparse"))
+        sparse, backbone = stored.pop("sparse"), folder / "backbone"
+        vocabulary = Pieces(backbone) if backbone.exists() else Vocabulary.load(folder, sparse)
         return cls(vocabulary, Scale(**stored.pop("scale")), **stored)

@@ -46,13 +46,13 @@ class Vocabulary:
             values = np.array([pair.partition(":")[2] for text in texts for pair in text.split()], np.float32)
         return Texts(ids[ids != SENTENCE_END], lengths[lengths > 0], review_lengths, values)
 
-    def word_places(self, words: Sequence[str]) -> np.ndarray:
-        """For each id that `index` gives for these words, which of them it comes from."""
-        return np.arange(len(words))
+    def word_places(self, texts: Sequence[str]) -> np.ndarray:
+        """For each id that `index` gives, which of these texts' words it comes from."""
+        return np.arange(sum(len(words_of(text, self.sparse)) for text in texts))
 
-    def save(self, path: Path) -> None:
-        path.write_bytes("".join(f"{word}\n" for word in self.words).encode())
+    def save(self, folder: Path) -> None:
+        (folder / "vocabulary.txt").write_bytes("".join(f"{word}\n" for word in self.words).encode())
 
     @classmethod
-    def load(cls, path: Path, sparse: bool) -> "Vocabulary":
-        return cls(path.read_bytes().decode().split("\n")[:-1], sparse)
+    def load(cls, folder: Path, sparse: bool) -> "Vocabulary":
+        return cls((folder / "vocabulary.txt").read_bytes().decode().split("\n")[:-1], sparse)

@@ -51,7 +51,7 @@ def _explain_chunk(model: Predictor, chunk: list[Review]) -> Iterator[dict[str, 
         for span in _spans(review.text, own, review.form == "raw")
     ]
     flat = [word for own in words for word in own]
-    word_places = model.schema.vocabulary.word_places(flat)[indexed.places]
+    word_places = model.schema.vocabulary.word_places(indexed.tokens)[indexed.places]
 
     def sentence(start: int, length: int, weight: float) -> dict[str, Any]:
         # A word that the model reads in several pieces gets their sum.

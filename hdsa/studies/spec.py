@@ -41,12 +41,15 @@ class Spec(BaseModel):
     base: dict[str, Any] = {}
     grid: dict[str, list[Any]] = {}
     search: dict[str, Range | list[bool | int | float | str]] = {}
+    _defaults: dict[str, Any] = {}  # from the file that `config` in [base] names
     trials: int = Field(20, ge=1)
     objective: Literal["accuracy", "macro_f1", "rmse", "mae"] = "accuracy"  # always on dev
 
     @model_validator(mode="after")
     def _each_setting_once(self) -> Self:
         self.base, self.grid, self.search = canonical(self.base), canonical(self.grid), canonical(self.search)
+        if config := self.base.pop("config", None):
+            self._defaults = canonical(read_toml(config))
         names = ["seed", *self.base, *self.grid, *self.search, *(["dataset", "target"] if "pair" in self.grid else [])]
         if twice := next((name for name in names if names.count(name) > 1), None):
             raise ValueError(f"{twice} is set twice. Seeds go in `seeds`, and `pair` sets dataset and target")
@@ -79,7 +82,7 @@ class Spec(BaseModel):
             point = dict(zip(self.grid, values, strict=True)) | {"seed": seed}
             if pair := point.pop("pair", None):
                 point = {"dataset": pair[0], "target": pair[1]} | point
-            runs[_name(point if trial is None else {"trial": trial} | point)] = self.base | dict(drawn or {}) | point
+            runs[_name(point if trial is None else {"trial": trial} | point)] = self._defaults | self.base | dict(drawn or {}) | point
         return runs
 
     def extremes(self) -> list[dict[str, Any]]:

@@ -26,25 +26,21 @@ class Attributor:
         self._traced = on_lanes(self._weights, features)
 
     def _weights(self, batch: Batch) -> dict[str, Tensor]:
-        with tf.GradientTape(persistent=True, watch_accessed_variables=False) as tape:
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch([batch.word_values, batch.features])
             output = self.model.predict(self.peer, batch, Pass(differentiable=True))
             margin = tf.reduce_max(output.logits, -1) - tf.reduce_mean(output.logits, -1)
-        encoding = output.encoding
-        self.attends = encoding.word_attention is not None and encoding.sentence_attention is not None
-
-        def gradient_times(inputs: Tensor) -> Tensor:
-            return tf.convert_to_tensor(tape.gradient(margin, inputs, unconnected_gradients="zero")) * inputs
-
-        if self.attends:
-            words, sentences = encoding.word_attention, encoding.sentence_attention
-        else:
-            words = tf.gather(gradient_times(batch.word_values), batch.words.positions)
+        words, sentences = output.encoding.word_attention, output.encoding.sentence_attention
+        self.attends = words is not None and sentences is not None
+        inputs = [batch.features] if self.attends else [batch.features, batch.word_values]
+        gradients = tape.gradient(margin, inputs, unconnected_gradients="zero")
+        if not self.attends:
+            words = tf.gather(tf.convert_to_tensor(gradients[1]) * batch.word_values, batch.words.positions)
             sentences = tf.gather(batch.words.sum(words), batch.sentences.positions)
         return {
             "words": _in_order(words, batch.words),
             "sentences": _in_order(sentences, batch.sentences),
-            "features": gradient_times(batch.features),
+            "features": gradients[0] * batch.features,
             "logits": output.logits,
         }
 

@@ -1,0 +1,191 @@
+import csv
+import gzip
+import json
+import re
+from pathlib import Path
+
+import pyarrow
+import pyarrow.parquet
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from hdsa.backend import tf
+from hdsa.config import Reading
+from hdsa.data.readers import Request, read_reviews
+from hdsa.data.review import MAX_CHARACTERS
+from hdsa.data.tokenizer import tokenised
+from hdsa.data.vocabulary import words_of
+from hdsa.errors import HdsaError
+from tests.helpers import CASES, CLEAN
+
+REVIEWS = CASES / "reviews"
+
+
+def read(path, labelled=True, **reading):
+    return list(read_reviews(Path(path), Request(Reading.parse(reading), labelled=labelled)))
+
+
+def contents(path):
+    reviews = read(path)
+    return [(r.user, r.product, r.label, text) for r, text in zip(reviews, tokenised(reviews), strict=True)]
+
+
+def written(name, text):
+    Path(name).write_text(text, encoding="utf-8", newline="")
+    return name
+
+
+def test_clean_file():
+    users, products, labels, texts = zip(*contents(CLEAN), strict=True)
+    assert (len(users), len(set(users)), len(set(products)), set(labels)) == (12, 6, 5, {1, 2, 3, 4, 5})
+    assert sum(text.count("<sssss>") + 1 for text in texts) == 19
+    assert {"null", "nan", "café", "😀", "``"} <= set(" ".join(texts).split())
+
+
+@pytest.mark.parametrize("path", sorted((REVIEWS / "same").iterdir()), ids=lambda path: path.name)
+def test_files_as_people_save_them_read_like_the_clean_one(path):
+    assert contents(path) == contents(CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("name", "tokens"),
+    {
+        "empty-text.ss": "",
+        "only-separator.ss": "",
+        "unknown-words.ss": "zxqv blorptik wuzzgrel",
+        "unicode-line-breaks.ss": "the food was cold .",
+        "bare-quote.ss": '" the 12 " pizza was " good .',
+        "text-is-null.ss": "null",
+        "formula.ss": "=SUM(1,2) was printed on the bill .",
+        "script-tag.ss": "the label read <script>alert(1)</script> in red .",
+        "mcauley-missing-text.json": "",
+        "clothing.csv": "",
+    }.items(),
+)
+def test_odd_files(name, tokens):
+    rows = contents(REVIEWS / "odd" / name)
+    assert [row[2] for row in rows] == [5, 3, 1]
+    assert words_of(rows[1][3], sparse=False) == tokens.split()
+
+
+def test_an_index_column_is_not_a_user():
+    assert contents(REVIEWS / "odd" / "clothing.csv")[0][:2] == ("unknown", "101")
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    {
+        "missing-field.ss": ", line 3: 3 fields, 4 expected",
+        "rating-word.ss": ", line 3: the rating 'five' is not a number",
+        "rating-fraction.ss": ", line 3: the rating 3.5 is not a whole number",
+        "lfs-pointer.ss": ", line 1: .*git lfs pull",
+        "html-page.ss": ", line 1: this is a web page",
+        "truncated.ss.gz": ": the gzip file is cut off",
+        "empty.ss": ": there are no reviews",
+        "no-text-column.csv": ", line 1: there is no text column.*user_id, business_id, stars, date",
+        "windows-1252.ss": ", line 3: this is not UTF-8.*--encoding",
+    }.items(),
+)
+def test_refused_files(name, message):
+    with pytest.raises(HdsaError, match=re.escape(name) + message):
+        read(REVIEWS / "refused" / name)
+
+
+def test_another_encoding():
+    reviews = read(REVIEWS / "refused" / "windows-1252.ss", encoding="cp1252")
+    assert len(reviews) == 4
+    assert "é" in reviews[2].text
+
+
+@pytest.mark.parametrize("name", ["r.parquet", "r.tfrecord", "r.tfrecord.gz", "r.jsonl.gz"])
+def test_binary_formats(name):
+    rows = [json.loads(line) for line in (REVIEWS / "same" / "yelp.jsonl").read_text(encoding="utf-8").splitlines()]
+    if "parquet" in name:
+        pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), name)
+    elif "jsonl" in name:
+        Path(name).write_bytes(gzip.compress("\n".join(map(json.dumps, rows)).encode()))
+    else:
+        with tf.io.TFRecordWriter(name, "GZIP" if name.endswith("gz") else "") as writer:
+            for row in rows:
+                example = tf.train.Example()
+                example.features.feature["stars"].float_list.value.append(row["stars"])
+                for column in ("text", "user_id", "business_id"):
+                    example.features.feature[column].bytes_list.value.append(row[column].encode())
+                writer.write(example.SerializeToString())
+    assert contents(name) == contents(CLEAN)
+    Path(name).write_bytes(Path(name).read_bytes()[:-60])
+    with pytest.raises(HdsaError, match=name):
+        read(name)
+
+
+def test_only_ss_content_counts_as_tokenised():
+    assert read(written("train.txt", CLEAN.read_text(encoding="utf-8")))[0].form == "tokens"
+    plain = read(written("plain.txt", "Great, review it!\n\nBad.\n"), labelled=False)
+    assert [(review.form, review.text) for review in plain] == [
+        ("raw", "Great, review it!"),
+        ("raw", ""),
+        ("raw", "Bad."),
+    ]
+
+
+def test_unquoted_tsv_keeps_quotes_and_rows():
+    texts = ['"Great" place', '"never closed', "plain", 'it is 12"']
+    tsv = written("r.tsv", "label\ttext\n" + "".join(f"1\t{text}\n" for text in texts))
+    assert [review.text for review in read(tsv)] == texts
+
+
+def test_named_columns_and_features():
+    path = written("r.csv", "what,grade,votes\nFine,pos,3\nPoor,neg,\n")
+    first, second = read(path, text_column="what", label_column="grade", features=["votes"])
+    assert (first.text, first.label, first.features) == ("Fine", "pos", (3.0,))
+    assert str(second.features) == "(nan,)"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("text,label\na,4\nb,pos\n", "line 3: the labels mix numbers and words"),
+        ("text,label\na,pos\nb,Pos\n", "line 3: .*one spelling"),
+        ("text,label\na,4\nb,\n", "line 3: the rating is missing"),
+        ("text,label\na, b,4\n", "line 2: 3 fields, 2 expected"),
+        ('text,label\na,1\n"cut off,4\n', "line 3: a quoted text is not closed"),
+        ("text,text,label\na,b,4\n", "line 1: two columns are called text"),
+        pytest.param("text,label\n" + "a" * MAX_CHARACTERS + "a,4\n", "line 2: a review is limited", id="long"),
+    ],
+)
+def test_ambiguous_tables_are_refused(text, message):
+    with pytest.raises(HdsaError, match=message):
+        read(written("r.csv", text))
+
+
+def test_libsvm():
+    reviews = read(written("r.svmlight", "+1 3:1 7:0.5 # note\n-1\n"))
+    assert [(review.label, review.text) for review in reviews] == [(1, "3:1 7:0.5"), (-1, "")]
+    with pytest.raises(HdsaError, match="line 2: this is not a libsvm line"):
+        read(written("r.svm", "1 3:1\n0 3:x\n"))
+
+
+awkward = st.text(st.sampled_from('ab ,;\t"\n|é😀=\\'), max_size=12)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(st.tuples(awkward, st.integers(0, 10)), min_size=1, max_size=5), st.sampled_from([",", ";", "\t", ""]))
+def test_what_a_standard_writer_writes_comes_back(rows, delimiter):
+    path = Path("r.csv" if delimiter else "r.jsonl")
+    with path.open("w", encoding="utf-8", newline="") as file:
+        if delimiter:
+            csv.writer(file, delimiter=delimiter).writerows([("text", "stars"), *rows])
+        else:
+            file.writelines(json.dumps({"text": text, "stars": stars}) + "\n" for text, stars in rows)
+    assert [(review.text.strip(), review.label) for review in read(path)] == [(text.strip(), n) for text, n in rows]
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.binary(max_size=40), st.sampled_from([".ss", ".csv", ".tsv", ".jsonl", ".txt", ".svm", ".parquet", ".ss.gz"]))
+def test_any_bytes_give_reviews_or_a_message(content, suffix):
+    Path("r" + suffix).write_bytes(content)
+    try:
+        assert read("r" + suffix)
+    except HdsaError as error:
+        assert str(error).startswith("r" + suffix)

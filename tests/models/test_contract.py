@@ -1,0 +1,101 @@
+"""What every encoder does with every method."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import hdsa
+from hdsa.backend import tf
+from hdsa.data.batch import lane_batch
+from hdsa.data.packing import Packing, Steps
+from hdsa.errors import HdsaError
+from hdsa.models.build import assign, build_model
+from hdsa.models.module import Pass
+from hdsa.models.registry import ENCODERS, METHODS, Registry
+from hdsa.training.run_folder import load_arrays, save_arrays
+from hdsa.training.scoring import lane_inputs
+from tests.helpers import CLEAN, PLUGIN, lines_of, quick_train, trainer_for, uncompiled, write_corpus
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("encoder", ENCODERS)
+def test_trains_saves_loads_and_ignores_its_neighbours(request, tiny, tiny_target, encoder, method):
+    """The last of these is trap 5. One of the reviews is empty."""
+    corpus = write_corpus(Path("c"), ["u01\t\tp01\t\t3\t\t<sssss>\n", *lines_of(CLEAN)[:5]])
+    backbone = {"backbone": request.getfixturevalue("backbone"), "backbone_lr": 1} if encoder == "pretrained" else {}
+    settings = tiny | backbone | {"dataset": corpus, "target": tiny_target, "max_sen_len": 3, "batch_size": 12}
+    trainer = trainer_for(**settings, encoder=encoder, method=method, embedding_lr=1, average=0)
+    before = {name: variable.numpy() for name, variable in trainer.model.variables().items() if variable.trainable}
+    with uncompiled():
+        outputs = trainer.training_step(trainer.batches[0], dict.fromkeys(trainer.training_step.scalar_names, 0.1), 0)
+    assert np.isfinite(list(outputs.values())).all()
+    save_arrays(Path("w.npz"), {name: variable.numpy() for name, variable in trainer.model.variables().items()})
+    after = load_arrays(Path("w.npz"))
+    assert [name for name in before if (before[name] == after[name]).all() and "key/bias" not in name] == []
+
+    loaded = build_model(trainer.settings.replace(seed=1), trainer.data.schema, Registry())
+    assign(loaded.variables(), after)
+    examples, peer = trainer.data.source, len(loaded.peers) - 1
+    packing = Packing(examples, Steps(7, 4))
+    together = trainer.model.predict(
+        peer, tf.nest.map_structure(tf.constant, packing.batch(packing.need, np.ones(6))), Pass()
+    )
+    assert np.isfinite(together.logits).all()
+    for rows in ([0], [4, 2]):
+        alone = loaded.predict(peer, lane_batch(*map(tf.constant, lane_inputs(examples.take(np.array(rows))))), Pass())
+        np.testing.assert_allclose(alone.logits, together.logits.numpy()[rows], atol=1e-5)
+
+
+def test_trap_5_padding_gets_no_attention(tiny):
+    trainer = trainer_for(**tiny)
+    batch = tf.nest.map_structure(tf.constant, trainer.batches[0][0])
+    encoding = trainer.model.peers[0](batch, Pass()).encoding
+    for weights, layout in ((encoding.word_attention, batch.words), (encoding.sentence_attention, batch.sentences)):
+        padding = layout.segments.numpy() == layout.count
+        assert padding.any() and not weights.numpy()[padding].any()
+        np.testing.assert_allclose(layout.sum(weights)[: layout.segments.numpy()[~padding].max() + 1], 1, atol=1e-6)
+
+
+@pytest.fixture
+def libsvm():
+    rng = np.random.default_rng(0)
+    Path("books.svm").write_text(
+        "".join(f"{n % 2 * 2 - 1:+} {n % 2 + 1}:2 {rng.integers(3, 300)}:1\n" for n in range(60))
+    )
+    return "books.svm"
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_libsvm_trains_bow_under_any_method(tiny, libsvm, method):
+    settings = tiny | {"dataset": libsvm, "target": libsvm, "encoder": "bow", "lr": 0.1, "max_steps": 8, "dropout": 0}
+    result = quick_train("run", **settings, method=method)
+    assert result["test"]["classes"] == [-1, 1]
+    assert result["test"]["roc_auc"] == result["test"]["pr_auc"] == 1
+    assert [row["rating"] for row in hdsa.load("run").predict_file(libsvm)][:2] == [-1, 1]
+
+
+def test_combinations_that_cannot_work_are_refused_before_any_work(libsvm):
+    Path("r.csv").write_text("text,label\n" + "".join(f"review {n},{n % 2}\n" for n in range(20)))
+    for settings, reason in [
+        ({"dataset": "r.csv", "encoder": "nscua"}, "needs user ids"),
+        ({"dataset": libsvm}, "libsvm files lack"),
+        ({"dataset": libsvm, "encoder": "bow", "target": "r.csv"}, "libsvm and some are text"),
+        ({"method": "dann"}, "--target"),
+        ({"encoder": "hann"}, "Did you mean han"),
+    ]:
+        with pytest.raises(HdsaError, match=reason):
+            hdsa.train(out="run", **settings)
+    assert not Path("run").exists() and not list(Path("data/cache").glob("words-*"))
+
+
+def test_the_example_plugin(tiny, tiny_target):
+    settings = tiny | {"target": tiny_target, "method": "entropy", "entropy_weight": 0.5}
+    quick_train("run", **settings, plugin=PLUGIN, schedule="entropy-weight=linear")
+    model = hdsa.load("run", plugin=PLUGIN)
+    logged = model.folder.read_metrics()[0]
+    assert logged["train"]["loss/entropy"] > 0 and logged["schedule"]["entropy_weight"] == 0.25
+    assert len(model.predict(["Good."])) == 1
+    for use in (lambda: hdsa.load("run"), lambda: hdsa.train(out="run", resume=True)):
+        with pytest.raises(HdsaError, match="--plugin"):
+            use()

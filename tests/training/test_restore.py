@@ -1,0 +1,93 @@
+"""Trap 7: a restore never loads the wrong shape or the wrong row."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from hdsa.backend import tf
+from hdsa.data.schema import Schema
+from hdsa.errors import HdsaError
+from hdsa.training.restore import restore
+from hdsa.training.stored import Stored
+from tests.helpers import CLEAN, assert_same_arrays, best, lines_of, quick_train, trainer_for, write_corpus
+
+TABLE = "peer0/encoder/word_embedding"
+
+
+def weights(trainer):
+    return {name: variable.numpy() for name, variable in trainer.model.variables().items()}
+
+
+def restored(**settings):
+    trainer = trainer_for(**settings)
+    return trainer, restore(trainer.model, trainer.settings, trainer.data.schema)
+
+
+def test_rows_are_matched_by_key(tiny, tiny_run):
+    lines = ["u00\t\tp00\t\t5\t\tbrand new new new\n"] * 2 + lines_of(CLEAN)[::-1]
+    trainer, record = restored(
+        **tiny | {"dataset": write_corpus(Path("c"), lines)}, encoder="nscupa", checkpoint=tiny_run
+    )
+    old, new = Schema.load(tiny_run), trainer.data.schema
+    for kind, key in {"word": "bread", "user": "u04", "product": "p03"}.items():
+        name, rows = f"peer0/encoder/{kind}_embedding", [schema.keys(f"{kind}s").index(key) for schema in (old, new)]
+        assert rows[0] != rows[1]
+        np.testing.assert_array_equal(weights(trainer)[name][rows[1]], best(tiny_run)[name][rows[0]])
+    assert record["fresh"] == record["unused"] == []
+
+
+def test_an_encoder_loads_into_each_peer(tiny, tiny_run, tiny_target):
+    trainer, record = restored(
+        **tiny, target=tiny_target, method="daml", checkpoint=tiny_run, restore_include="encoder"
+    )
+    name = "encoder/words/rnn/forward/kernel"
+    for peer in ("peer0", "peer1"):
+        np.testing.assert_array_equal(weights(trainer)[f"{peer}/{name}"], best(tiny_run)[f"peer0/{name}"])
+    assert {"peer1/classifier/kernel", "discriminator0/hidden/kernel"} <= set(record["fresh"])
+    assert {"peer0/classifier/kernel", "peer0/encoder/user_embedding"} <= set(record["unused"])
+
+
+def test_a_wrong_shape_is_named_before_anything_is_assigned(tiny, tiny_run):
+    settings = tiny | {"checkpoint": tiny_run, "label_map": "1-2,4-5"}
+    trainer = trainer_for(**settings)
+    before = weights(trainer)
+    with pytest.raises(HdsaError, match=r"peer0/classifier/kernel has shape.*--restore-exclude 'peer0/classifier/"):
+        restore(trainer.model, trainer.settings, trainer.data.schema)
+    assert_same_arrays(weights(trainer), before)
+    assert "peer0/classifier/bias" in restored(**settings, restore_exclude="classifier")[1]["fresh"]
+    with pytest.raises(HdsaError, match="Nothing in"):
+        restored(**settings, restore_exclude="*")
+    with pytest.raises(HdsaError, match="matches no variable"):
+        restored(**settings, restore_include="encodr")
+
+
+def test_frozen_parts_stay_as_restored(tiny, tiny_run):
+    result = quick_train("run", **tiny, checkpoint=tiny_run, freeze="encoder/words", seed=1)
+    old, new = best(tiny_run), best("run")
+    assert {name for name in new if (old[name] == new[name]).all()} >= {name for name in new if "/words/" in name}
+    assert (old["peer0/classifier/kernel"] != new["peer0/classifier/kernel"]).any()
+    assert "peer0/classifier/kernel" in result["restore"]["restored"]
+
+
+def test_a_tf1_checkpoint_through_a_name_map(tiny):
+    table = np.arange(12, dtype=np.float32).reshape(2, 6)
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        tf.compat.v1.Variable(table, name="emb/W")
+        tf.compat.v1.Variable(tf.ones([5]), name="softmax/b")
+        session.run(tf.compat.v1.global_variables_initializer())
+        tf.compat.v1.train.Saver().save(session, "old/model.ckpt")
+    assert {name: array.shape for name, array in Stored.open("old").arrays.items()} == {
+        "emb/W": (2, 6),
+        "softmax/b": (5,),
+    }
+    names = f'[variables]\n"{TABLE}" = "emb/W"\n"peer0/classifier/bias" = "softmax/b"\n'
+    settings = tiny | {"checkpoint": "old/model.ckpt", "name_map": "map.toml"}
+    Path("map.toml").write_text(names)
+    with pytest.raises(HdsaError, match="matched by key"):
+        restored(**settings)
+    Path("map.toml").write_text(names + '[keys]\nwords = "words.txt"\n')
+    Path("words.txt").write_text("other\nbread\n")
+    trainer, _ = restored(**settings)
+    assert weights(trainer)["peer0/classifier/bias"].tolist() == [1] * 5
+    np.testing.assert_array_equal(weights(trainer)[TABLE][trainer.data.schema.vocabulary.ids["bread"]], table[1])
