@@ -109,7 +109,9 @@ class Benchmark:
         from hdsa.training.trainer import Trainer
 
         def stepper(**settings: str) -> Any:
-            plan = Plan.of(self.places | {"dataset": "restaurants", "target": "restaurants", "method": "naive"} | settings)
+            plan = Plan.of(
+                self.places | {"dataset": "restaurants", "target": "restaurants", "method": "naive"} | settings
+            )
             data = Prepared(open_sources(plan), plan.settings, "vectors" in plan.registry.needs(plan.settings)).load()
             trainer, scalars = Trainer(plan.settings, data, plan.registry, None), plan.settings.model_dump()
             return lambda n: seconds_of(trainer.training_step, trainer.batches[n], scalars, n)
@@ -127,7 +129,10 @@ class Benchmark:
         cold = self.cli("prepare", "--dataset", self.data / "clothing", "--cache-dir", self.fresh())
         warm = seconds_of(hdsa.prepare, self.data / "clothing", cache_dir=self.fresh())
         show("prepare clothing, cold cache", f"command {cold.seconds:.1f} s, API {warm:.1f} s")
-        done, inside = self.cli("import", raw, "--out", self.fresh()), seconds_of(hdsa.import_reviews, raw, self.fresh())
+        done, inside = (
+            self.cli("import", raw, "--out", self.fresh()),
+            seconds_of(hdsa.import_reviews, raw, self.fresh()),
+        )
         show("import 50,000 raw reviews", f"command {50_000 / done.seconds:.0f}/s, API {50_000 / inside:.0f}/s")
         hdsa.prepare("restaurants", **self.places)
         run, clock = self.fresh(), HookClock()
@@ -152,14 +157,20 @@ class Benchmark:
         file, out, sizes = self.fresh().with_suffix(".toml"), self.fresh(), []
         file.write_text(f"seeds = {list(range(30))}\n[base]\nencoder = 'bow'\nepochs = 1\ncache-dir = '{self.cache}'\n")
         started = time.perf_counter()
-        child = subprocess.Popen([sys.executable, HERE.parent / "run.py", "sweep", file, "--out", out], stderr=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+        child = subprocess.Popen(
+            [sys.executable, HERE.parent / "run.py", "sweep", file, "--out", out],
+            stderr=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+        )
         while child.poll() is None:
             finished = len(list(out.glob("*/result.json")))
             sizes.append((finished, int(Path(f"/proc/{child.pid}/statm").read_text().split()[1]) / 256))
             time.sleep(0.5)
         own = sum(json.loads(result.read_text())["seconds"] for result in out.glob("*/result.json"))
         early, late = (max(size for finished, size in sizes if finished <= count) for count in (3, 30))
-        show("sweep of 30 runs", f"{(time.perf_counter() - started - own) / 30:.2f} s a run on top of the runs' own time")
+        show(
+            "sweep of 30 runs", f"{(time.perf_counter() - started - own) / 30:.2f} s a run on top of the runs' own time"
+        )
         show("its memory", f"{early:.0f} MB after 3 runs, {late:.0f} MB after 30")
 
     def scale(self) -> None:
@@ -170,7 +181,10 @@ class Benchmark:
                 shutil.copy(self.data / "restaurants" / f"{split}.ss.gz", corpus)
             result, done = self.train(corpus, "--epochs=1")
             epoch = 62_522 * times / result["train_docs_per_s"]
-            show(f"{times}x restaurants, cold cache", f"epoch {epoch:.0f} s of {done.seconds:.0f} s, {done.megabytes:.0f} MB")
+            show(
+                f"{times}x restaurants, cold cache",
+                f"epoch {epoch:.0f} s of {done.seconds:.0f} s, {done.megabytes:.0f} MB",
+            )
             raw = self.raw(15_000 * times)
             for command in (["import", raw, "--out", self.fresh()], ["predict", result["run"], raw]):
                 done = self.cli(*command)

@@ -1,6 +1,7 @@
 """Thin click commands over the Python API. TensorFlow is imported only once a command's arguments are sound."""
 
 import errno
+import io
 import logging
 import os
 import signal
@@ -38,6 +39,8 @@ class Program(click.Group):
 @click.version_option(package_name="hdsa")
 def main() -> None:
     """Hierarchical document sentiment. With no command it trains: see `train --help` for the settings."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     log = logging.getLogger("hdsa")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)

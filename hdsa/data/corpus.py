@@ -121,14 +121,19 @@ def split_files(folder: Path) -> dict[str, Path]:
     return files
 
 
+def _is_partly_downloaded(name: str, path: Path) -> bool:
+    """Other files under a published name are the user's own corpus, and are never mixed with the published one."""
+    if name not in published.CORPORA or not path.is_dir() or len(files := split_files(path)) == len(SPLITS):
+        return False
+    return all(file_checksum(file) == published.checksums()[f"{name}/{split}.ss"] for split, file in files.items())
+
+
 def find_path(name: str, data_dir: str) -> Path | None:
     """Where a corpus is, or None for one that can be generated or downloaded."""
     if name in demo.DOMAINS:
         return None
     for path in (Path(name), Path(data_dir) / name):
-        if name in published.CORPORA and not (path.is_dir() and len(split_files(path)) == len(SPLITS)):
-            continue
-        if path.exists():
+        if path.exists() and not _is_partly_downloaded(name, path):
             return path
     if name in published.CORPORA:
         return None

@@ -82,8 +82,6 @@ def _embeddings_file(settings: DataSettings) -> Path | None:
     if settings.embeddings == "published":
         published.download([published.VECTORS], Path(settings.data_dir))
         return Path(settings.data_dir) / published.VECTORS
-    if settings.embeddings and not Path(settings.embeddings).is_file():
-        raise bad_file(settings.embeddings, None, "there is no such file. Correct --embeddings.")
     return Path(settings.embeddings) if settings.embeddings else None
 
 

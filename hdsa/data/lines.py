@@ -39,7 +39,7 @@ def read_lines(path: Path, encoding: str = "utf-8", what: str = "the data") -> I
             for number, line in enumerate(iter(lambda: file.readline(MAX_CHARACTERS + 1), ""), 1):
                 if number == 1:
                     refuse_placeholder(path, line, what)
-                if "\0" in line or (not line.isascii() and _UNDECODED.search(line)):
+                if (number == 1 and "\0" in line) or (not line.isascii() and _UNDECODED.search(line)):
                     raise bad_file(path, number, f"this is not {encoding.upper()} text. {remedy}")
                 if len(line) > MAX_CHARACTERS:
                     raise bad_file(path, number, TOO_LONG)

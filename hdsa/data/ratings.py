@@ -20,6 +20,10 @@ class IncomparableScales(HdsaError):
     pass
 
 
+def _has_order(labels: Iterable[Label]) -> bool:
+    return all(isinstance(label, int) or label.lower() in _SENTIMENT_ORDER for label in labels)
+
+
 def natural_classes(labels: Iterable[Label]) -> list[Label]:
     """Numbers run from 1, or a lower one, to the highest, gaps included. Words go from negative to positive."""
     found = set(labels)
@@ -29,7 +33,7 @@ def natural_classes(labels: Iterable[Label]) -> list[Label]:
     if words and numbers:
         raise HdsaError(f"The labels mix numbers and words: {numbers[0]}, {words[0]!r}. Use one kind in every file.")
     if words:
-        known = {word.lower() for word in words} <= set(_SENTIMENT_ORDER)
+        known = _has_order(words)
         classes = sorted(words, key=lambda word: _SENTIMENT_ORDER.index(word.lower())) if known else words
     else:
         classes = [-1, 1] if found == {-1, 1} else range(min(1, *numbers), max(numbers) + 1)
@@ -109,7 +113,8 @@ class Scale:
             if isinstance(label, str) or isinstance(self.labels[0], str):
                 raise IncomparableScales(f"The label {label!r} is not among the training labels, {self.labels}.")
             if not self.groups:
-                places[label] = label - self.labels[0]
+                beyond = label - self.labels[-1]
+                places[label] = len(self.labels) - 1 + beyond if beyond > 0 else min(label - self.labels[0], -1)
         return Comparison(places, self.classes)
 
     def compare(self, labels: Iterable[Label]) -> Comparison:
@@ -117,6 +122,10 @@ class Scale:
         theirs, ours = natural_classes(labels), self.classes
         if theirs == self.labels or (isinstance(theirs[0], str) and set(theirs) <= set(self.labels)):
             return self.own()
+        if self.groups and set(theirs) <= set(self.labels) and 2 * len(theirs) > len(self.labels) and theirs != ours:
+            return self.own()  # the source's scale, whose top ratings happen to be missing
+        if not _has_order([*theirs, *ours]):
+            raise IncomparableScales(f"The labels {theirs} cannot be matched with the model's, {ours}. Rename them.")
         coarse, fine = sorted([len(theirs), len(ours)])
         if coarse < 2 or fine % coarse:
             raise IncomparableScales(

@@ -1,12 +1,14 @@
 """The corpora that a run names, read once and checked before any costly work."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from hdsa.config import DataSettings
 from hdsa.data.corpus import Corpus, Split, open_labelled, open_unlabelled
 from hdsa.data.ratings import Scale
 from hdsa.errors import HdsaError
+from hdsa.files import file_checksum
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,7 @@ class Sources:
     target: Corpus | None
     extra: list[Corpus]
     scale: Scale
+    embeddings: str | None  # the file's checksum, or "published"
 
     @classmethod
     def open(cls, settings: DataSettings) -> "Sources":
@@ -23,7 +26,9 @@ class Sources:
         extra = [open_unlabelled(name, settings) for name in settings.extra_text]
         scale = Scale.of(source.splits["train"].survey.labels, settings.label_map)
         scale.own(source.labels())
-        sources = cls(source, target, extra, scale)
+        file = settings.embeddings
+        embeddings = file_checksum(Path(file)) if file and file != "published" else file
+        sources = cls(source, target, extra, scale, embeddings)
         splits = [*sources.scored_splits().values(), *sources.training_text()]
         if len({"sparse" in split.survey.has for split in splits}) > 1:
             raise HdsaError("Some of the files are libsvm and some are text. A run takes one kind.")
@@ -42,4 +47,5 @@ class Sources:
             "source": self.source.record(),
             "target": self.target and self.target.record(),
             "extra_text": [corpus.splits["train"].checksum for corpus in self.extra],
+            "embeddings": self.embeddings,
         }

@@ -28,10 +28,15 @@ class Range(BaseModel):
     def whole(self) -> bool:
         return isinstance(self.low, int) and isinstance(self.high, int)
 
+    def extremes(self) -> list[float]:
+        return [self.low, self.high, *([min(self.low + (self.step or 1), self.high)] if self.whole else [])]
+
     @model_validator(mode="after")
     def _can_be_drawn_from(self) -> Self:
         if self.low >= self.high or (self.log and (self.low <= 0 or self.step)):
             raise ValueError("low must be below high, and a log range is above 0 and has no step")
+        if self.step and not self.whole:
+            raise ValueError("only a range of whole numbers has a step")
         return self
 
 
@@ -65,6 +70,10 @@ class Spec(BaseModel):
             raise ValueError(f"the grid has {size:,} runs, and the limit is {MOST_RUNS:,}")
         return self
 
+    @property
+    def defaults(self) -> dict[str, Any]:
+        return self._defaults
+
     @classmethod
     def read(cls, path: Path) -> "Spec":
         try:
@@ -82,12 +91,14 @@ class Spec(BaseModel):
             point = dict(zip(self.grid, values, strict=True)) | {"seed": seed}
             if pair := point.pop("pair", None):
                 point = {"dataset": pair[0], "target": pair[1]} | point
-            runs[_name(point if trial is None else {"trial": trial} | point)] = self._defaults | self.base | dict(drawn or {}) | point
+            runs[_name(point if trial is None else {"trial": trial} | point)] = (
+                self._defaults | self.base | dict(drawn or {}) | point
+            )
         return runs
 
     def extremes(self) -> list[dict[str, Any]]:
         """Draws that between them hold every choice and both ends of every range."""
-        ends = {name: each if isinstance(each, list) else [each.low, each.high] for name, each in self.search.items()}
+        ends = {name: each if isinstance(each, list) else each.extremes() for name, each in self.search.items()}
         first = {name: values[0] for name, values in ends.items()}
         return [first, *(first | {name: value} for name, values in ends.items() for value in values[1:])]
 

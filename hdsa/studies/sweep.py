@@ -16,6 +16,7 @@ from hdsa.studies.spec import Spec
 from hdsa.training.job import provenance
 from hdsa.training.plan import Plan, setting_changes
 from hdsa.training.run_folder import RunFolder, differences, differences_in
+from hdsa.training.stored import Stored
 
 FORMAT = 1
 LOWER_IS_BETTER = ("rmse", "mae", "calibration_error")
@@ -30,6 +31,8 @@ def _validate(file: Path, spec: Spec, download: bool) -> dict[str, tuple[Plan, d
             for name, settings in spec.runs(drawn).items():
                 plans.append((name, Plan.of(settings)))
         for name, plan in plans:
+            if plan.settings.checkpoint:
+                Stored.open(plan.settings.checkpoint)
             if not download and any(needs_download(corpus, plan.settings.data_dir) for corpus in plan.corpora):
                 continue
             key = checksum(plan.settings.model_dump(include=set(DataSettings.model_fields)))
@@ -65,9 +68,8 @@ def _refuse_mixing(
 
 def _study_name(folder: Path, spec: Spec) -> str:
     """Kept in the folder, so that every worker that shares the folder finds the same study."""
-    search = (
-        spec.model_dump(mode="json", exclude={"trials": True, "base": {"data_dir", "cache_dir"}}) if spec.search else {}
-    )
+    search = spec.model_dump(mode="json", exclude={"trials": True, "base": {"data_dir", "cache_dir"}})
+    search = search | {"config": spec.defaults} if spec.search else {}
     if not (notes := folder / "sweep.json").exists():
         write_json(notes, {"format": FORMAT, "study": f"{folder.name}-{uuid4().hex[:8]}", "search": search})
     stored = read_json(notes, FORMAT)
@@ -123,6 +125,10 @@ def sweep(
                 pruner=optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=2),
                 load_if_exists=True,
             )
+            if spec.search and not study.trials and any(folder.glob("trial=*")):
+                raise HdsaError(
+                    f"{folder} holds a search that this storage does not know. Give the --storage it began with."
+                )
         kind = SearchWorker if spec.search else Worker
         shares = [",".join(devices[n % len(devices) :: workers]) if devices else None for n in range(workers)]
         try:

@@ -12,7 +12,7 @@ from hdsa.errors import HdsaError
 from hdsa.files import read_json
 from hdsa.training.hooks import Hook
 from hdsa.training.plan import Plan, default_folder, given_settings, setting_changes, stored_settings
-from hdsa.training.run_folder import LOCK, RunBusy, RunFolder, code_checksum, differences_in
+from hdsa.training.run_folder import LOCK, RunBusy, RunFolder, code_checksum, differences, differences_in
 
 if TYPE_CHECKING:
     from hdsa.data.prepared import Prepared
@@ -48,6 +48,12 @@ def prepare(dataset: str | Path | None = None, *, config: str | Path | None = No
     return {"data": sources.record(), "vectors": prepared.lexicon.record, **prepared.statistics()}
 
 
+def _inputs(origin: dict[str, Any]) -> dict[str, Any]:
+    """What went into a run, whatever its corpora are called."""
+    data = {name: part["checksums"] if isinstance(part, dict) else part for name, part in origin["data"].items()}
+    return {"data": data, "plugins": origin["plugins"]}
+
+
 def _refuse_changes(folder: RunFolder, changes: list[str]) -> None:
     if changes:
         raise HdsaError(
@@ -78,7 +84,7 @@ def train(
             if folder.manifest.exists() != resuming:
                 raise HdsaError(f"Another process has just trained into {folder.path}. Name another --out.")
             return _train(plan, folder, hooks, started) | {"run": str(folder.path)}
-    except HdsaError as error:
+    except BaseException as error:
         if not isinstance(error, RunBusy) and folder.is_vacant():
             with suppress(OSError):
                 (folder.path / LOCK).unlink(missing_ok=True)
@@ -93,10 +99,14 @@ def _train(plan: Plan, folder: RunFolder, hooks: Sequence[Hook], started: float)
     sources = open_sources(plan)
     origin = provenance(plan, sources)
     if manifest:
-        _refuse_changes(folder, differences_in(["data", "plugins"], manifest["provenance"], origin))
+        _refuse_changes(folder, differences(_inputs(manifest["provenance"]), _inputs(origin)))
         if folder.result.exists() and not raised:
             log.info("%s has already finished.", folder.path)
             return read_json(folder.result)
+        if folder.result.exists() and not folder.checkpoints():
+            raise HdsaError(
+                f"{folder.path} has no checkpoints to go on from. Start a new run from it with --checkpoint."
+            )
 
     from hdsa.training.session import run_session
 

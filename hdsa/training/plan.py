@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -10,13 +11,13 @@ from typing import Any
 from hdsa.config import SCALARS, Settings, canonical, read_toml
 from hdsa.data.corpus import find_path
 from hdsa.data.ratings import parse_label_map
-from hdsa.errors import HdsaError
+from hdsa.errors import HdsaError, bad_file
 from hdsa.models.registry import Registry
 from hdsa.training.run_folder import RunFolder, differences_in
 from hdsa.training.schedules import parse_schedules
 
 RUNS = Path("checkpoints")
-RAISABLE = ("epochs", "max_steps", "max_minutes")
+RAISABLE = ("epochs", "max_steps", "max_minutes", "patience")
 # They say where files are, or how the run is watched, and do not change what it computes. Files go by checksum.
 INCIDENTAL = ("dataset", "target", "extra_text", "embeddings", "plugin", "data_dir", "cache_dir", "threads")
 LOGGING = ("checkpoint_every", "log_every", "histograms_every", "importance_every")
@@ -40,6 +41,8 @@ class Plan:
         plan = cls(settings, registry)
         for name in plan.corpora:
             find_path(name, settings.data_dir)
+        if settings.embeddings not in (None, "published") and not Path(str(settings.embeddings)).is_file():
+            raise bad_file(settings.embeddings, None, "there is no such file. Correct --embeddings.")
         return plan
 
     @property
@@ -74,14 +77,11 @@ def default_folder(settings: Settings, resume: bool) -> RunFolder:
         Path(name).absolute().name.split(".")[0] for name in (settings.dataset, settings.target) if name
     )
     name = re.sub(r"[^\w-]", "_", f"{corpora}-{settings.encoder}-{settings.method}")
-    latest = None
-    for number in count(1):
-        folder = RunFolder(RUNS / (name if number == 1 else f"{name}-{number}"))
-        if resume and folder.is_vacant():
-            return latest or folder
-        try:
-            folder.path.mkdir(parents=True)  # claims it, also against a run that starts at the same moment
+    folders = (RunFolder(RUNS / (name if number == 1 else f"{name}-{number}")) for number in count(1))
+    earlier = [file for file in RUNS.glob("*/run.json") if re.fullmatch(rf"{name}(-\d+)?", file.parent.name)]
+    if resume and earlier:
+        return RunFolder(max(earlier, key=lambda file: file.stat().st_mtime).parent)
+    while True:
+        with suppress(FileExistsError):
+            (folder := next(folders)).path.mkdir(parents=True)  # claims it, also against a run that starts just now
             return folder
-        except FileExistsError:
-            latest = folder
-    raise AssertionError

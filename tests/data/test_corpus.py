@@ -56,6 +56,14 @@ def test_a_failed_download_says_what_to_do_and_keeps_nothing(mirror, monkeypatch
     assert not list(Path("data").glob("yelp13/*"))
 
 
+def test_a_download_is_completed_but_a_users_own_files_are_not(mirror):
+    Path("data/yelp13").mkdir(parents=True)
+    Path("data/yelp13/train.ss").write_text("".join(lines_of(CLEAN)[:10]), encoding="utf-8")
+    assert [len(list(split.reviews())) for split in open_labelled("yelp13", Settings()).splits.values()] == [8, 1, 1]
+    Path("data/yelp13/train.ss").write_bytes(CLEAN.read_bytes())
+    assert open_labelled("yelp13", Settings()).record()["matches_published"]
+
+
 @pytest.mark.parametrize("pattern", ["yelp-2013-seg-20-20.{}.ss", "imdb.{}.txt.ss", "{}.txt"])
 def test_published_file_names(pattern):
     Path("data/mine").mkdir(parents=True)

@@ -104,6 +104,10 @@ def test_label_maps_and_word_labels():
     assert polarity.compare([1, 5]).truth([3, 4]).tolist() == [DROPPED, 1]
     assert polarity.compare([1, 2]).truth([1, 2]).tolist() == [0, 1]
     assert Scale.of(["Pos", "Neg", "Neutral"]).classes == ["Neg", "Neutral", "Pos"]
+    assert polarity.compare([1, 4]).truth([3]).tolist() == [DROPPED]
+    assert Scale.of([-1, 1]).own([0]).truth([-1, 0, 1]).tolist() == [0, -1, 1]
+    with pytest.raises(IncomparableScales, match="cannot be matched"):
+        Scale.of(["neg", "pos"]).compare(["fresh", "rotten"])
     assert Scale.of(["high", "low"], "low,high").classes == ["low", "high"]
 
 

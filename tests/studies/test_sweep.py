@@ -102,6 +102,9 @@ def test_a_search_prunes_and_draws_no_more_than_its_trials(tiny):
     rates = {RunFolder(run).read_manifest()["settings"]["lr"] for run in Path("checkpoints/s").glob("trial=*")}
     assert len(rates) == 4 and all(0.03 <= rate <= 0.1 for rate in rates)
     assert hdsa.sweep(file) == states
+    Path("checkpoints/s/study.db").unlink()
+    with pytest.raises(HdsaError, match="does not know"):
+        hdsa.sweep(file)
 
 
 @pytest.mark.parametrize(
@@ -114,6 +117,8 @@ def test_a_search_prunes_and_draws_no_more_than_its_trials(tiny):
         ('[grid]\npair = [["demo", "nowhere"]]', "no file or folder nowhere"),
         ("[base]\nlr = 1\n[grid]\nlr = [1]", "set twice"),
         ("[search]\ndropout = {low = 0.0, high = 1.5}", "--dropout 1.5"),
+        ("[search]\nhidden-size = {low = 10, high = 20}", "--hidden-size 11"),
+        ('[base]\nembeddings = "missing.txt"', "no such file"),
         ('objective = "test"', "objective"),
     ],
 )

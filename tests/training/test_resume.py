@@ -3,6 +3,7 @@
 import errno
 import multiprocessing
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -95,8 +96,19 @@ def test_only_limits_may_change(tiny):
     with pytest.raises(HdsaError, match=r"lr \(.*, then 0.5\)"):
         hdsa.train(out="run", resume=True, lr=0.5)
     write_corpus(corpus, lines_of(CLEAN), dev=lines_of(CLEAN)[:5])
-    with pytest.raises(HdsaError, match=r"data\.source\.checksums\.dev"):
+    with pytest.raises(HdsaError, match=r"data\.source\.dev"):
         hdsa.train(out="run", resume=True, epochs=2)
     assert files == {file: file.read_bytes() for file in Path("run").rglob("*") if file.is_file()}
     write_corpus(corpus, lines_of(CLEAN))
     assert_same_run(quick_train("run", resume=True, **settings, epochs=2), quick_train("other", **settings, epochs=2))
+
+
+def test_the_latest_run_goes_further_only_from_a_checkpoint(tiny):
+    settings = tiny | {"encoder": "bow", "lr": 1e-9, "max_steps": None}
+    Path("checkpoints/tiny-bow-naive").mkdir(parents=True)
+    run = quick_train(None, **settings, patience=1)["run"]
+    further = quick_train(None, resume=True, **settings, patience=2)
+    assert (further["run"], further["epochs"]) == (run, 3)
+    shutil.rmtree(Path(run, "checkpoints"))
+    with pytest.raises(HdsaError, match="no checkpoints"):
+        hdsa.train(out=run, resume=True, patience=3)

@@ -25,7 +25,8 @@ def _find_header(head: list[str], request: Request) -> tuple[int, str]:
         known = sum(request.find(role, cells) is not None for role in USUAL_NAMES)
         return known, -place[0], len(cells)
 
-    places = [(index, delimiter) for index, line in enumerate(head) if line.strip() for delimiter in DELIMITERS]
+    unquoted = [index for index, line in enumerate(head) if line.strip() and "".join(head[:index]).count('"') % 2 == 0]
+    places = [(index, delimiter) for index in unquoted for delimiter in DELIMITERS]
     return max(places, key=known_columns)
 
 
@@ -55,6 +56,13 @@ def _tab_rows(lines: Iterator[str], width: int) -> Iterator[tuple[int, list[str]
         yield count, cells
 
 
+def _is_total(cells: list[str], text: str) -> bool:
+    def says_total(cell: str) -> bool:
+        return cell.strip().rstrip(":") in ("Total", "TOTAL", "Totals", "Grand Total", "Sum")
+
+    return says_total(text) or (not text.strip() and any(map(says_total, cells)))
+
+
 def read_delimited(path: Path, lines: Iterator[str], request: Request) -> Rows:
     csv.field_size_limit(MAX_CHARACTERS + 1)
     head = list(islice(lines, MOST_TITLE_LINES))
@@ -78,7 +86,10 @@ def read_delimited(path: Path, lines: Iterator[str], request: Request) -> Rows:
                 if len(cells) < width or "".join(cells[len(header) :]).strip():
                     cause = f"{len(cells)} fields, {len(header)} expected. Quote any text that holds {delimiter!r}."
                     raise bad_file(path, line, cause)
-                yield line, dict(zip(header, cells, strict=False))
+                row = dict(zip(header, cells, strict=False))
+                if request.labelled and _is_total(cells, row[str(columns.roles["text"])]):
+                    raise bad_file(path, line, "this is a spreadsheet's total, not a review. Remove the row.")
+                yield line, row
             line = index + 2 + consumed
     except csv.Error as error:
         quotes = (

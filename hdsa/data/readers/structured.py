@@ -24,6 +24,10 @@ def read_json_lines(path: Path, lines: Iterator[str]) -> Rows:
         yield number, row
 
 
+def _decoded(cell: Any) -> Any:
+    return cell.decode(errors="replace") if isinstance(cell, bytes) else cell
+
+
 def read_parquet(path: Path) -> Rows:
     import pyarrow
     import pyarrow.parquet
@@ -32,7 +36,8 @@ def read_parquet(path: Path) -> Rows:
     try:
         with smart_open.open(path, "rb") as file:
             batches = pyarrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False).iter_batches(1024)
-            yield from enumerate((row for batch in batches for row in batch.to_pylist()), 1)
+            for number, row in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
+                yield number, {name: _decoded(cell) for name, cell in row.items()}
     except (pyarrow.ArrowException, *DAMAGED_GZIP) as error:
         raise bad_file(path, None, f"this is not a whole Parquet file ({error}). Write it again.") from None
 
@@ -45,7 +50,7 @@ def read_examples(path: Path) -> Rows:
     def cell(feature: Any) -> Any:
         kind = feature.WhichOneof("kind")
         values = getattr(feature, kind).value if kind else []
-        cells = [value.decode(errors="replace") if isinstance(value, bytes) else value for value in values]
+        cells = list(map(_decoded, values))
         return cells[0] if len(cells) == 1 else cells or None
 
     records = tf.data.TFRecordDataset(str(path), "GZIP" if path.suffix == ".gz" else "").batch(256)

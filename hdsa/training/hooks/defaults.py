@@ -23,7 +23,7 @@ def all_hooks(trainer: Trainer, added: Sequence[Hook]) -> list[Hook]:
         EarlyStopping(),
         *added,
         AverageWeights() if settings.average else None,
-        Relabel() if isinstance(trainer.model, Teacher) else None,
+        Relabel(trainer.model) if isinstance(trainer.model, Teacher) else None,
         journal,
         Histograms(journal) if settings.histograms_every else None,
         Importance(journal) if settings.importance_every else None,

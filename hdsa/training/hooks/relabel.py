@@ -1,37 +1,56 @@
-"""The teacher of `--method teacher`."""
-
-import json
-import os
+"""The teacher of `--method teacher`: every so often, the weight average labels the target reviews that come next."""
 
 import numpy as np
 from scipy.special import softmax
 
 from hdsa.data.schema import TARGET, Examples
+from hdsa.models.methods.teacher import Teacher
 from hdsa.training.hooks import Hook
 from hdsa.training.trainer import Trainer
 
-X = json.loads(os.environ.get("X", "{}"))
+STEPS = 64
+SHARPENING = 2
+
+
+def expected_shares(predicted: np.ndarray, source: np.ndarray) -> np.ndarray:
+    """Each rating's share of the target, from its predicted share and its share of the source.
+
+    Whether a review is positive carries over between domains. How much praise makes five stars and not four does not.
+    So the half of the scale with most source reviews keeps its predicted total, but is divided as in the source.
+    """
+    half = len(source) // 2
+    busier = slice(-half, None) if source[-half:].sum() >= source[:half].sum() else slice(half)
+    shares = predicted.copy()
+    if source[busier].any():
+        shares[busier] = source[busier] / source[busier].sum() * predicted[busier].sum()
+    return shares
+
+
+def with_shares(probabilities: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Reweighs the classes until the rows' mean is `shares`, so that sharpening does not feed the commonest class."""
+    for _ in range(50):
+        probabilities = probabilities * (shares + 1e-9) / (probabilities.mean(0) + 1e-12)
+        probabilities /= probabilities.sum(1, keepdims=True)
+    return probabilities
 
 
 class Relabel(Hook):
-    EVERY = 64
+    """Starts after the first epoch, once the teacher knows something and has been calibrated on dev."""
+
+    def __init__(self, model: Teacher) -> None:
+        self.labels = model.target_labels
 
     def before_step(self, trainer: Trainer) -> None:
-        step = trainer.progress.step
-        if step % self.EVERY or not trainer.progress.scored_step:
+        data, per_epoch = trainer.data, trainer.batches.steps_per_epoch
+        epoch, place = divmod(step := trainer.progress.step, per_epoch)
+        if not epoch or place % STEPS:
             return
-        coming = Examples.join([trainer.batches.domains[TARGET][n] for n in range(step, step + self.EVERY)])
-        logits = trainer.scorer(coming)["logits"][:, 0] / float(trainer.average.temperature)
-        p = softmax(logits, 1)
-        source = np.bincount(trainer.data.source.label[trainer.data.source_rows], minlength=p.shape[1])
-        source = (source + 0.1) / source.sum()
-        want = p.mean(0) ** (1 - float(X.get("src", 0))) * source ** float(X.get("src", 0))
-        want = want ** float(X.get("flat", 1))
-        want /= want.sum()
-        logits = logits / float(X.get("T", 0.5))
-        for _ in range(50):
-            p = softmax(logits, 1)
-            logits += np.log(want / p.mean(0))
-        labels = trainer.model.target_labels.numpy()
-        labels[coming.index] = p
-        trainer.model.target_labels.assign(labels)
+        steps = range(step, step + min(STEPS, per_epoch - place))
+        coming = Examples.join([trainer.batches.domains[TARGET][each] for each in steps])
+        logits = trainer.scorer(coming)["logits"][:, 0].astype(float) / float(trainer.average.temperature)
+        shares = softmax(logits, 1).mean(0)
+        if isinstance(data.schema.scale.classes[0], int):
+            shares = expected_shares(shares, np.bincount(data.source.label[data.source_rows], minlength=len(shares)))
+        labels = self.labels.numpy()
+        labels[coming.index] = with_shares(softmax(SHARPENING * logits, 1), shares)
+        self.labels.assign(labels)

@@ -1,5 +1,6 @@
 """Hooks that end a run."""
 
+import logging
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 from hdsa.errors import HdsaError
 from hdsa.training.hooks import Hook
 from hdsa.training.trainer import Trainer
+
+log = logging.getLogger(__name__)
 
 
 class StopAtLimit(Hook):
@@ -25,6 +28,13 @@ class StopAtLimit(Hook):
 
 
 class EarlyStopping(Hook):
+    def begin(self, trainer: Trainer) -> None:
+        if trainer.progress.stopped == "patience":
+            trainer.progress.stopped = None  # it may have been raised
+            self.after_epoch(trainer, {})
+            if trainer.progress.stopped:
+                log.info("The run stopped for lack of gains on dev. Raise --patience too, to go further.")
+
     def after_epoch(self, trainer: Trainer, scores: Mapping[str, Any]) -> None:
         if 0 < trainer.settings.patience <= trainer.epoch - trainer.progress.best_epoch:
             trainer.stop("patience")
