@@ -153,9 +153,6 @@ class ModelSettings(DataSettings):
     plugin: Strings = setting((), "Python files that add encoders, methods, hooks or settings.")
     hidden_size: int = setting(200, "Width of a recurrent layer, both directions together.", ge=2, multiple_of=2)
     id_dim: int = setting(200, "Width of user and product vectors.", ge=1)
-    id_bias: bool = setting(
-        True, "Add user and product vectors to the review's too. Off: attention only, as published."
-    )
     user_attention: bool = setting(False, "Give --encoder pretrained the user attention of nscua.")
     dropout: float = setting(0.3, "Dropout on word, sentence and review vectors.", ge=0, lt=1)
     word_dropout: float = setting(0.1, "Share of training tokens replaced by the unknown word.", ge=0, lt=1)

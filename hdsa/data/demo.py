@@ -1,7 +1,7 @@
 """Two synthetic corpora, generated from a seed: `demo` (meals) and `demo-shifted` (gadgets).
 
 Negation and contrast make word order matter. Each user is harsh, fair or generous, so user attention matters. The
-domains share few opinion words and use "cold", "hot" and "light" in opposite senses, so adaptation matters.
+nouns and most opinion words belong to one domain, so adaptation matters.
 """
 
 import random
@@ -13,7 +13,7 @@ from hdsa.data.review import SEPARATOR
 SIZES = {"train": 3000, "dev": 500, "test": 1000}
 USERS, PRODUCTS = 40, 25
 SHARED = {1: "great good excellent wonderful", -1: "bad awful poor terrible"}
-SHARED_WORD_RATE = 0.45
+SHARED_WORD_RATE = 0.25
 FILLERS = ("i tried the {} last week .", "a friend asked about the {} .", "there is not much to say about the {} .")
 
 
@@ -25,27 +25,30 @@ class Domain:
 
 DOMAINS = {
     "demo": Domain(
-        "soup bread pasta salad steak coffee dessert waiter pizza curry",
-        {1: "tasty fresh crispy tender friendly hot hearty", -1: "bland stale greasy soggy rude cold light"},
+        "soup bread pasta salad steak coffee dessert waiter dish menu",
+        {1: "tasty fresh crispy tender friendly hearty", -1: "bland stale greasy soggy rude burnt"},
     ),
     "demo-shifted": Domain(
         "screen battery case charger camera speaker keyboard cable stylus remote",
-        {1: "sturdy fast sharp reliable handy cold light", -1: "flimsy slow blurry faulty noisy hot bulky"},
+        {1: "sturdy fast sharp reliable handy sleek", -1: "flimsy slow blurry faulty noisy bulky"},
     ),
 }
 
 
 def _clause(domain: Domain, polarity: int, rng: random.Random) -> str:
-    negated = rng.random() < 0.3
-    words = SHARED if rng.random() < SHARED_WORD_RATE else domain.opinions
-    opinion = rng.choice(words[-polarity if negated else polarity].split())
+    negated = rng.random() < 0.2
+    sense = -polarity if negated else polarity
+    words = [
+        rng.choice((SHARED if rng.random() < SHARED_WORD_RATE else domain.opinions)[sense].split()) for _ in range(2)
+    ]
     verb = rng.choice(["was not", "was n't"] if negated else ["was", "was really"])
+    opinion = (" or " if negated else " and ").join(dict.fromkeys(words[: rng.randint(1, 2)]))
     return f"the {rng.choice(domain.things.split())} {verb} {opinion}"
 
 
 def _sentence(domain: Domain, polarity: int, rng: random.Random) -> str:
     """What follows "but" decides."""
-    concession = f"{_clause(domain, -polarity, rng)} , but " if rng.random() < 0.25 else ""
+    concession = f"{_clause(domain, -polarity, rng)} , but " if rng.random() < 0.15 else ""
     return f"{concession}{_clause(domain, polarity, rng)} ."
 
 

@@ -53,7 +53,9 @@ class Attention(Module):
         keys = tf.reshape(keys, tf.concat([tf.shape(layout.segments), self.bias.shape], 0))
         if self.id_kernel:
             per_review = tf.add_n([ids[kind] @ kernel for kind, kernel in self.id_kernel.items()])
-            keys += layout.spread(tf.gather(per_review, layout.owners))
+            keys += layout.spread(
+                tf.gather(tf.pad(per_review, [[0, 1], [0, 0]]), layout.owners)
+            )  # a batch may be empty
         scores = tf.reduce_sum(tf.tanh(keys) * self.query, -1)
         highest = tf.math.unsorted_segment_max(scores, layout.segments, layout.count + 1)
         raised = tf.exp(scores - tf.stop_gradient(tf.gather(highest, layout.segments)))

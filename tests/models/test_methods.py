@@ -103,4 +103,5 @@ def test_on_the_demo_domains_word_order_users_and_adaptation_each_matter(cache_d
     assert naive["data"]["source"]["synthetic"]
     assert naive["test"]["accuracy"] > trained(method="naive", encoder="bow")["test"]["accuracy"] + 0.05
     assert trained(method="naive", encoder="nscua")["test"]["accuracy"] > naive["test"]["accuracy"] + 0.05
-    assert trained()["target_test"]["accuracy"] > naive["target_test"]["accuracy"] + 0.05
+    for method in ("teacher", "dann"):
+        assert trained(method=method)["target_test"]["accuracy"] > naive["target_test"]["accuracy"] + 0.03

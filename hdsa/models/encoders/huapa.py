@@ -4,7 +4,7 @@ from hdsa.backend import tf
 from hdsa.data.batch import Batch
 from hdsa.models.cells import Lstm
 from hdsa.models.encoders.base import Encoder, Encoding, look_up
-from hdsa.models.encoders.nsc import Level, SentenceLevel, read_hierarchy
+from hdsa.models.encoders.nsc import Level, read_hierarchy
 from hdsa.models.module import Blueprint, Pass
 
 
@@ -18,7 +18,7 @@ class Huapa(Encoder):
         self.width = 2 * hidden
         self.word_embedding = plan.word_vectors()
         self.words = {kind: Level(plan, Lstm(), plan.schema.emb_dim, True, (kind,)) for kind in self.ids}
-        self.sentences = {kind: SentenceLevel(plan, Lstm(), hidden, True, (kind,)) for kind in self.ids}
+        self.sentences = {kind: Level(plan, Lstm(), hidden, True, (kind,)) for kind in self.ids}
 
     def __call__(self, batch: Batch, run: Pass) -> Encoding:
         words, ids = look_up(self.word_embedding, batch), self.id_vectors(batch)

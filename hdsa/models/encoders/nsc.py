@@ -4,7 +4,7 @@ from hdsa.data.batch import Batch, Layout, Tensor
 from hdsa.models.cells import Cell, Gru, Lstm
 from hdsa.models.encoders.base import Encoder, Encoding, look_up
 from hdsa.models.layers import Attention, MeanPool
-from hdsa.models.module import Blueprint, Module, Pass, variable
+from hdsa.models.module import Blueprint, Module, Pass
 from hdsa.models.recurrent import Bidirectional
 
 
@@ -17,19 +17,6 @@ class Level(Module):
 
     def __call__(self, inputs: Tensor, layout: Layout, ids: dict[str, Tensor], run: Pass) -> tuple[Tensor, Tensor]:
         return self.pool(self.rnn(run.dropout(inputs), layout, run), layout, ids, run)
-
-
-class SentenceLevel(Level):
-    """Attention can say what a user looks at, but hardly that a user is harsh. --id-bias adds that."""
-
-    def __init__(self, plan: Blueprint, cell: Cell, inputs: int, attends: bool, ids: tuple[str, ...]) -> None:
-        super().__init__(plan, cell, inputs, attends, ids)
-        sizes = plan.settings.id_dim, plan.settings.hidden_size
-        self.id_bias = {kind: variable(plan.glorot(*sizes)) for kind in ids if plan.settings.id_bias}
-
-    def __call__(self, inputs: Tensor, layout: Layout, ids: dict[str, Tensor], run: Pass) -> tuple[Tensor, Tensor]:
-        reviews, attention = super().__call__(inputs, layout, ids, run)
-        return sum((ids[kind] @ kernel for kind, kernel in self.id_bias.items()), reviews), attention
 
 
 def read_hierarchy(levels: list[Level], words: Tensor, batch: Batch, ids: dict[str, Tensor], run: Pass) -> Encoding:
@@ -46,7 +33,7 @@ class Nscla(Encoder):
         super().__init__(plan)
         self.word_embedding = plan.word_vectors()
         self.words = Level(plan, self.cell, plan.schema.emb_dim, self.attends, self.ids)
-        self.sentences = SentenceLevel(plan, self.cell, self.width, self.attends, self.ids)
+        self.sentences = Level(plan, self.cell, self.width, self.attends, self.ids)
 
     def __call__(self, batch: Batch, run: Pass) -> Encoding:
         words = look_up(self.word_embedding, batch)

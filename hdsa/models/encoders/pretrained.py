@@ -9,7 +9,7 @@ from hdsa.data.pieces import WEIGHTS, Pieces
 from hdsa.data.vocabulary import RESERVED
 from hdsa.models.cells import Lstm
 from hdsa.models.encoders.base import Encoder, Encoding
-from hdsa.models.encoders.nsc import SentenceLevel
+from hdsa.models.encoders.nsc import Level
 from hdsa.models.layers import Attention
 from hdsa.models.module import Blueprint, Module, Pass
 
@@ -49,7 +49,7 @@ class Pretrained(Encoder):
         assert isinstance(plan.schema.vocabulary, Pieces)
         self.backbone = Backbone(plan.schema.vocabulary)
         self.pool = Attention(plan, self.backbone.bert.hidden_dim, self.ids)
-        self.sentences = SentenceLevel(plan, Lstm(), self.backbone.bert.hidden_dim, True, self.ids)
+        self.sentences = Level(plan, Lstm(), self.backbone.bert.hidden_dim, True, self.ids)
 
     def __call__(self, batch: Batch, run: Pass) -> Encoding:
         ids = self.id_vectors(batch)
