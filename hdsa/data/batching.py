@@ -42,9 +42,9 @@ class Epochs:
             batches += deal(rows, self.examples.texts.token_counts, len(pool))
         return [batches[batch] for batch in rng.permutation(self.steps)]
 
-    def __getitem__(self, step: int) -> Examples:
+    def __getitem__(self, step: int) -> np.ndarray:
         epoch, place = divmod(step, self.steps)
-        return self.examples.take(self._epoch(epoch)[place])
+        return self._epoch(epoch)[place]
 
 
 class Batches:
@@ -60,7 +60,7 @@ class Batches:
         self.shape = Shape.to_hold([packing.need for step in sample for packing in self._packings(int(step))])
 
     def examples(self, step: int) -> Examples:
-        return Examples.join([domain[step] for domain in self.domains])
+        return Examples.join([domain.examples.take(domain[step]) for domain in self.domains])
 
     def _packings(self, step: int) -> list[Packing]:
         examples = self.examples(step)

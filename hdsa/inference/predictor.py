@@ -130,12 +130,13 @@ class Predictor:
     def scored(self, reviews: Iterable[Review], vectors: bool = False) -> Iterator[tuple[list[Review], dict[str, Any]]]:
         """Chunks of reviews with the scorer's outputs. The next chunk is read while this one is scored."""
         indexed = map(self.index, chunks(reviews))
+        chunk = next(indexed, None)
         with ThreadPoolExecutor(1) as reader:
-            coming = reader.submit(next, indexed, None)
-            while chunk := coming.result():
+            while chunk:
                 coming = reader.submit(next, indexed, None)
                 outputs = self.scorer(chunk.examples, vectors=vectors)
                 yield chunk.reviews, {name: values[:, 0] for name, values in outputs.items()}
+                chunk = coming.result()
 
     def _predictions(self, reviews: Iterable[Review], vectors: bool) -> Iterator[dict[str, Any]]:
         for chunk, outputs in self.scored(reviews, vectors):

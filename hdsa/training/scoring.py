@@ -19,7 +19,7 @@ from hdsa.training.runner import Aggregate, Runner
 
 # Below this many tokens, compiling costs more than it saves.
 COMPILE_FROM_TOKENS = 60_000
-BATCH_TOKENS = 9_000
+BATCH_TOKENS = 18_000
 LANE_BATCH_REVIEWS = 32
 
 
@@ -48,8 +48,7 @@ class _Ladder:
     """Cuts reviews into runs that fit one shape, which is sized by the first reviews it sees."""
 
     def __init__(self, sample: Examples) -> None:
-        self.steps = Steps(1, 1)
-        self.widen(sample)
+        self.steps = Steps.to_hold([sample.texts])
         sizes = self._sizes(sample)
         # Tokens are to fill up first, so sentences and reviews get slack.
         self.budget = np.ceil(sizes.sum(1) / sizes[0].sum() * BATCH_TOKENS * [1, 1.1, 1.3])
@@ -58,11 +57,6 @@ class _Ladder:
             [Packing(sample.take(rows), self.steps).need for rows in groups[:: len(groups) // 16 + 1]]
         )
         self.shape = shape._replace(sentences=int(self.budget[1]), reviews=int(self.budget[2]))
-
-    def widen(self, examples: Examples) -> None:
-        self.steps = Steps(
-            *(max(old, new) for old, new in zip(self.steps, Steps.to_hold([examples.texts]), strict=True))
-        )
 
     @staticmethod
     def _sizes(examples: Examples) -> np.ndarray:
@@ -101,10 +95,13 @@ class Scorer:
     def _on_lanes(self) -> Any:
         return on_lanes(self._forward, self.features)
 
-    def size_by(self, examples: Examples) -> None:
-        """Fixes the packed shape, if these are the first reviews that are enough to compile for."""
-        if not self._ladder and len(examples.texts.tokens) >= COMPILE_FROM_TOKENS:
-            self._ladder = _Ladder(examples)
+    def size_by(self, *splits: Examples) -> None:
+        """The first reviews that are enough to compile for fix the packed shape. Longer ones lengthen its lanes."""
+        enough = [examples for examples in splits if len(examples.texts.tokens) >= COMPILE_FROM_TOKENS]
+        if enough and not self._ladder:
+            self._ladder = _Ladder(enough[0])
+        if self._ladder:
+            self._ladder.steps = Steps(*map(max, self._ladder.steps, Steps.to_hold([each.texts for each in splits])))
 
     def _outputs(self, examples: Examples) -> Iterator[tuple[int, dict[str, Tensor]]]:
         self.size_by(examples)
@@ -115,7 +112,6 @@ class Scorer:
         def score(rows: np.ndarray) -> tuple[int, dict[str, Tensor]]:
             return len(rows), self._packed(ladder.batch(examples.take(rows)))
 
-        ladder.widen(examples)
         groups = ladder.groups(examples)
         if not self._packed.experimental_get_tracing_count():
             yield score(next(groups))  # alone, so that it is traced and compiled once

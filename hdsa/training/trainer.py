@@ -51,8 +51,8 @@ class Trainer:
         self.batches = Batches(data.source, data.source_rows, target, settings)
         self.total_steps = settings.epochs * self.batches.steps_per_epoch
         self.scorer = Scorer(self.average, range(len(self.model.peers)), len(settings.features), settings.threads)
-        for examples in filter(None, [data.scored["dev"].examples, target]):
-            self.scorer.size_by(examples.take(np.arange(min(len(examples), 10_000))))  # the same after resuming
+        # Now, so that the scorer's shapes do not depend on where a run was resumed.
+        self.scorer.size_by(*filter(None, [data.scored["dev"].examples, target]))
         self.scalars: dict[str, float] = {}  # of the coming step; hooks may change them
         self._use(settings, {})
 

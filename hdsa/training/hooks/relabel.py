@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import softmax
 
-from hdsa.data.schema import TARGET, Examples
+from hdsa.data.schema import TARGET
 from hdsa.models.methods.teacher import Teacher
 from hdsa.training.hooks import Hook
 from hdsa.training.trainer import Trainer
@@ -46,7 +46,8 @@ class Relabel(Hook):
         if not epoch or place % STEPS:
             return
         steps = range(step, step + min(STEPS, per_epoch - place))
-        coming = Examples.join([trainer.batches.domains[TARGET][each] for each in steps])
+        target = trainer.batches.domains[TARGET]
+        coming = target.examples.take(np.unique(np.concatenate([target[each] for each in steps])))
         logits = trainer.scorer(coming)["logits"][:, 0].astype(float) / float(trainer.average.temperature)
         shares = softmax(logits, 1).mean(0)
         if isinstance(data.schema.scale.classes[0], int):
