@@ -56,7 +56,7 @@ class Pieces(Vocabulary):
         tokenizer.padding = tokenizer.truncation = None
         self.backbone, self._tokenizer = backbone, tokenizer.compile()
         ids = self._tokenizer.get_vocab()
-        super().__init__([*RESERVED, *sorted(ids, key=ids.get)])
+        super().__init__([*RESERVED, *sorted(ids, key=ids.__getitem__)])
         self._opening, self._closing = (piece + len(RESERVED) for piece in self._tokenizer.encode("").ids)
         self._pieces = lru_cache(200_000)(self._split)
 

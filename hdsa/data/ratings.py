@@ -113,7 +113,7 @@ class Scale:
             if isinstance(label, str) or isinstance(self.labels[0], str):
                 raise IncomparableScales(f"The label {label!r} is not among the training labels, {self.labels}.")
             if not self.groups:
-                beyond = label - self.labels[-1]
+                beyond = label - int(self.labels[-1])
                 places[label] = len(self.labels) - 1 + beyond if beyond > 0 else min(label - self.labels[0], -1)
         return Comparison(places, self.classes)
 

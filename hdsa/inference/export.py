@@ -41,7 +41,7 @@ class _Servable(tf.Module):
         super().__init__()
         model, schema, settings, peer = predictor.model, predictor.schema, predictor.settings, predictor.model.chosen
         ids = [kind for kind in ("user", "product") if kind in model.peers[peer].encoder.ids]
-        others = {kind: _table(schema.keys(f"{kind}s"), 0) for kind in ids}
+        others: dict[str, Any] = {kind: _table(schema.keys(f"{kind}s"), 0) for kind in ids}
         self.tables = {"word": _table(schema.vocabulary.words, UNKNOWN), **others}
 
         def serve(text: Tensor, **given: Tensor) -> dict[str, Tensor]:

@@ -32,7 +32,10 @@ def test_trains_saves_loads_and_ignores_its_neighbours(request, tiny, tiny_targe
     assert np.isfinite(list(outputs.values())).all()
     save_arrays(Path("w.npz"), {name: variable.numpy() for name, variable in trainer.model.variables().items()})
     after = load_arrays(Path("w.npz"))
-    assert [name for name in before if (before[name] == after[name]).all() and "key/bias" not in name] == []
+    cancelled_by_softmax = ("key/bias", "pool/bias")
+    assert [
+        name for name in before if (before[name] == after[name]).all() and not name.endswith(cancelled_by_softmax)
+    ] == []
 
     loaded = build_model(trainer.settings.replace(seed=1), trainer.data.schema, Registry())
     assign(loaded.variables(), after)

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from itertools import repeat
 from pathlib import Path
-from typing import Any
 
 from hdsa.data.lines import read_lines
 from hdsa.data.readers.columns import Request, find_column, parse_feature, parse_id, parse_label
@@ -54,7 +53,7 @@ def _ss_features(path: Path, request: Request) -> Iterator[tuple[float, ...]]:
 def read_ss(path: Path, lines: Iterator[str], request: Request) -> Iterator[tuple[int, Review]]:
     notes = path.with_name(NOTES)
     names = read_json(notes, NOTES_FORMAT)["labels"] if notes in sidecars(path) else None
-    features: Iterator[Any] = _ss_features(path, request)
+    features = _ss_features(path, request)
     out_of_step = f"its reviews no longer match {features_file(path).name}. Import the original file again."
     for number, line in enumerate(lines, 1):
         if not line.strip():
@@ -68,7 +67,8 @@ def read_ss(path: Path, lines: Iterator[str], request: Request) -> Iterator[tupl
                 if not 1 <= label <= len(names):
                     raise ValueError(f"{NOTES} names no rating {label}. Import the original file again.")
                 label = names[label - 1]
-            if (numbers := next(features, None)) is None:
+            numbers = next(features, None)
+            if numbers is None:
                 raise ValueError(out_of_step)
         except ValueError as error:
             raise bad_file(path, number, str(error)) from None
