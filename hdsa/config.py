@@ -156,7 +156,6 @@ class ModelSettings(DataSettings):
     user_attention: bool = setting(False, "Give --encoder pretrained the user attention of nscua.")
     dropout: float = setting(0.3, "Dropout on word, sentence and review vectors.", ge=0, lt=1)
     word_dropout: float = setting(0.1, "Share of training tokens replaced by the unknown word.", ge=0, lt=1)
-    ordinal_weight: float = setting(0.0, "Weight of a loss that grows with the distance between ratings.", ge=0)
     lambda_: float = setting(0.01, "Strength of the gradient flip (dann, cdan, sml, daml).", ge=0)
     peers: int = setting(2, "Number of peers (sml, daml).", ge=2, le=4)
     mutual_weight: float = setting(1.0, "Weight of the loss on peers' soft labels (sml, daml).", ge=0)

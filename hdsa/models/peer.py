@@ -27,7 +27,6 @@ class Peer(Module):
         self.width = self.encoder.width + len(plan.schema.feature_mean)
         self.classifier = Dense(plan, self.width, self.classes)
         self.view_classifiers = [Dense(plan, self.encoder.width // len(views), self.classes) for _ in views]
-        self.ordinal_weight = plan.settings.ordinal_weight if isinstance(plan.schema.scale.classes[0], int) else 0
 
     def __call__(self, batch: Batch, run: Pass) -> Output:
         encoding = self.encoder(batch, run)
@@ -36,17 +35,11 @@ class Peer(Module):
 
     def losses(self, output: Output, targets: Tensor, run: Pass) -> Tensor:
         """[reviews], against [reviews, classes] target probabilities."""
-
-        def loss(logits: Tensor) -> Tensor:
-            # The squared distance between the two cumulative distributions grows with how far off a rating is.
-            distance = tf.reduce_sum(tf.cumsum(tf.nn.softmax(logits) - targets, -1) ** 2, -1)
-            return cross_entropy(targets, logits) + self.ordinal_weight * distance
-
         weights = self.encoder.view_weights
         views = tf.split(output.features[:, : self.encoder.width], len(weights), -1) if weights else []
-        total = (1 - sum(weights)) * loss(output.logits)
+        total = (1 - sum(weights)) * cross_entropy(targets, output.logits)
         for weight, classifier, view in zip(weights, self.view_classifiers, views, strict=True):
-            total += weight * loss(classifier(view, run))
+            total += weight * cross_entropy(targets, classifier(view, run))
         return total
 
     def source_loss(self, output: Output, batch: Batch, run: Pass) -> Tensor:

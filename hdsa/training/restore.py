@@ -113,7 +113,7 @@ def restore(model: Method, settings: Settings, schema: Schema) -> dict[str, Any]
         )
     for name, (value, _) in values.items():
         variables[name].assign(value.astype(np.float32))
-    buffers = set(model.variables()) - set(variables) | {"target_labels"}
+    buffers = set(model.variables()) - set(variables)
     record = {
         "checkpoint": settings.checkpoint,
         "restored": [f"{name} ({note})" if note else name for name, (_, note) in values.items()],

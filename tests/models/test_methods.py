@@ -76,7 +76,7 @@ def test_coral_is_the_distance_between_covariances(setup):
 
 
 def test_huapa_weighs_its_three_classifiers(setup):
-    model, batch = setup("naive", encoder="huapa", ordinal_weight=0)
+    model, batch = setup("naive", encoder="huapa")
     peer, labels = model.peers[0], tf.one_hot(batch.label, 5)
     output = peer(batch, Pass())
     views = [

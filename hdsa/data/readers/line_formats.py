@@ -73,7 +73,7 @@ def read_ss(path: Path, lines: Iterator[str], request: Request) -> Iterator[tupl
         except ValueError as error:
             raise bad_file(path, number, str(error)) from None
         yield number, Review(fields[3].strip(), "tokens", label, parse_id(fields[0]), parse_id(fields[1]), numbers)
-    if request.reading.features and next(features, None):
+    if request.reading.features and next(features, None) is not None:
         raise bad_file(path, None, out_of_step)
 
 

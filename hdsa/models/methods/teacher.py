@@ -22,8 +22,7 @@ class Teacher(Naive):
 
     def add_losses(self, losses: Losses, outputs: list[Output], batch: Batch, run: Pass) -> None:
         labels = tf.gather(self.target_labels, tf.where(tf.equal(batch.domain, TARGET), batch.index, 0))
-        weights = tf.reduce_sum(labels, -1)
-        each = weights * self.peers[0].losses(outputs[0], tf.math.divide_no_nan(labels, weights[:, None]), run)
+        each = self.peers[0].losses(outputs[0], labels, run)
         losses.terms["teacher"] = run.scalars["teacher_weight"] * batch.target_mean(each)
-        agreement = agrees(outputs[0].logits, tf.argmax(labels, -1)) * tf.sign(weights)
+        agreement = agrees(outputs[0].logits, tf.argmax(labels, -1)) * tf.reduce_sum(labels, -1)
         losses.metrics["teacher_agreement"] = batch.target_mean(agreement)

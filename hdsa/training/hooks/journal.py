@@ -60,8 +60,7 @@ class Journal(Hook):
             self._record(
                 trainer, {"train": means, "schedule": {name: value for name, value in trainer.scalars.items() if value}}
             )
-            self.window.values.clear()
-            self.window.documents.clear()
+            self.window = Totals({"documents": Aggregate.NONE}, Aggregate.MEAN)
 
     def after_step(self, trainer: Trainer, outputs: Mapping[str, float]) -> None:
         self.window.add(outputs)

@@ -88,9 +88,10 @@ class Importance(Hook):
         features = _ranked(
             list(trainer.settings.features), np.count_nonzero(examples.features, 0), np.abs(weights["features"]).sum(0)
         )
-        record = {"step": step, "measure": measure, "words": _ranked(words, counts, masses), "features": features}
+        top = _ranked(words, counts, masses)
+        record = {"step": step, "measure": measure, "words": top, "features": features}
         self.journal.append("importance.jsonl", record)
         with self.journal.tensorboard(step):
-            tf.summary.text("importance/words", _markdown(_ranked(words, counts, masses), measure))
+            tf.summary.text("importance/words", _markdown(top, measure))
             if features:
                 tf.summary.text("importance/features", _markdown(features, "gradient x input"))
