@@ -1,6 +1,6 @@
 """Times hdsa through the command line and the Python API. Run it on an idle Linux machine.
 
-    python experiments/benchmark.py --data-dir DIR [peer] [models] [commands] [sweep] [scale]
+    python experiments/benchmark.py --data-dir DIR [peer] [models] [commands] [sweep] [streams] [scale]
 
 DIR holds `clothing` (short reviews), `movies` (long ones) and `restaurants` as train, dev and test `.ss.gz` files, and
 raw reviews in `raw/yelp.csv`. Larger inputs are made by repeating these. `peer` needs `pip install ".[benchmark]"`.
@@ -174,7 +174,7 @@ class Benchmark:
         show("its memory", f"{early:.0f} MB after 3 runs, {late:.0f} MB after 30")
 
     def scale(self) -> None:
-        """The same jobs on an input, and on ten times that input."""
+        """One epoch on a corpus, and on ten times that corpus."""
         for times in (1, 10):
             corpus = self.repeated("restaurants", 62_522 * times).parent
             for split in ("dev", "test"):
@@ -185,10 +185,15 @@ class Benchmark:
                 f"{times}x restaurants, cold cache",
                 f"epoch {epoch:.0f} s of {done.seconds:.0f} s, {done.megabytes:.0f} MB",
             )
-            raw = self.raw(15_000 * times)
-            for command in (["import", raw, "--out", self.fresh()], ["predict", result["run"], raw]):
+
+    def streams(self) -> None:
+        """Commands that stream, on an input and on ten times that input."""
+        run = self.train("clothing", "--max-steps=1")[0]["run"]
+        for count in (15_000, 150_000):
+            raw = self.raw(count)
+            for command in (["import", raw, "--out", self.fresh()], ["predict", run, raw]):
                 done = self.cli(*command)
-                show(f"{command[0]} {15_000 * times:,} raw reviews", f"{done.seconds:.1f} s, {done.megabytes:.0f} MB")
+                show(f"{command[0]} {count:,} raw reviews", f"{done.seconds:.1f} s, {done.megabytes:.0f} MB")
 
 
 class HookClock(hdsa.Hook):
@@ -217,7 +222,7 @@ class HookClock(hdsa.Hook):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="*", default=["peer", "models", "commands", "sweep", "scale"])
+    parser.add_argument("parts", nargs="*", default=["peer", "models", "commands", "sweep", "streams", "scale"])
     parser.add_argument("--data-dir", type=Path, default="data")
     parser.add_argument("--cache-dir", type=Path, default="data/cache")
     parser.add_argument("--corpora", nargs="+", default=["clothing", "movies", "restaurants"], help="for `peer`")
