@@ -11,6 +11,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+from tqdm import tqdm
+
 from hdsa.errors import HdsaError
 from hdsa.training.job import train
 from hdsa.training.run_folder import RunBusy
@@ -37,6 +39,7 @@ def _train(out: Path, settings: Mapping[str, Any], device: str | None, directory
     if device is not None:
         os.environ["CUDA_VISIBLE_DEVICES"] = device
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the sweep passes Ctrl-C on as SIGTERM
+    tqdm.set_lock(threading.RLock())  # its default is a semaphore, which a killed run would leak
     threading.Thread(target=_die_with_parent, daemon=True).start()
     log_file = out.parent / "logs" / f"{out.name}.log"
     log_file.parent.mkdir(exist_ok=True)
@@ -52,7 +55,6 @@ def _train(out: Path, settings: Mapping[str, Any], device: str | None, directory
         traceback.print_exc()
         cause = str(error) if isinstance(error, HdsaError) else f"{type(error).__name__}: {error} (see {log_file})"
         errors.send_bytes(f"failed {cause[:2000]}".encode())
-    os._exit(0)
 
 
 def launch(out: Path, settings: Mapping[str, Any], device: str | None, watch: Callable[[], object]) -> None:
