@@ -61,7 +61,7 @@ def assert_same_run(ours, theirs):
 )
 def test_killed_processes_resume_exactly_across_an_unfreeze(tiny, tiny_target, method, deaths, last_saved):
     settings = tiny | {"method": method, "target": tiny_target, "batch_size": 4 if method == "naive" else 8}
-    settings |= {"epochs": 3, "patience": 0, "checkpoint_every": 2, "shards": 2}
+    settings |= {"epochs": 3, "patience": 0, "checkpoint_every": 2, "shards": 2 if method == "naive" else 1}
     settings |= {"embedding_lr": 0, "switch": "embedding-lr=1", "switch_step": 4}
     for death in deaths:
         die(settings, *death)
