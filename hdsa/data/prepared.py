@@ -89,7 +89,10 @@ class Prepared:
                 if not records:
                     raise IncomparableScales("The target has no labelled dev or test file.")
                 theirs = scale.compare(self.sources.target.labels())
-                scored |= {name: Labelled.of(split, schema, TARGET, theirs) for name, split in records.items()}
+                targets = {name: Labelled.of(split, schema, TARGET, theirs) for name, split in records.items()}
+                if not all(len(split.truth) for split in targets.values()):
+                    raise IncomparableScales("--label-map drops every review of one of the target's splits.")
+                scored |= targets
             except IncomparableScales as reason:
                 unscored = str(reason)
         unlabelled = schema.examples(target, TARGET) if target else None

@@ -47,7 +47,7 @@ def evaluate(
     parts = []
     for chunk, outputs in model.scored(reviews):
         labels += [review.label for review in chunk if review.label is not None]
-        parts.append(model.model.probabilities(outputs["logits"]).numpy())
+        parts.append(model.model.probabilities(outputs["logits"], model.domain).numpy())
     if scale:
         if not all(isinstance(label, int) and label <= scale for label in set(labels)):
             raise HdsaError(f"{data} has labels that are not ratings up to {scale}. Correct --scale.")

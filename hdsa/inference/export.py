@@ -61,7 +61,7 @@ class _Servable(tf.Module):
                 features=tf.where(tf.math.is_nan(scores), 0.0, scores),
                 domain=none + predictor.domain,
             )
-            probabilities = model.probabilities(model.predict(peer, batch, Pass()).logits)
+            probabilities = model.probabilities(model.predict(peer, batch, Pass()).logits, predictor.domain)
             return {
                 "rating": tf.gather(schema.scale.classes, tf.argmax(probabilities, -1)),
                 "expected_rating": tf.linalg.matvec(probabilities, tf.constant(schema.scale.values, tf.float32)),

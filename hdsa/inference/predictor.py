@@ -119,7 +119,7 @@ class Predictor:
         return Indexed(reviews, tokens, self.schema.examples(Records.of(reviews, texts), self.domain), places)
 
     def rows(self, logits: np.ndarray) -> list[dict[str, Any]]:
-        probabilities = self.model.probabilities(tf.constant(logits)).numpy()
+        probabilities = self.model.probabilities(tf.constant(logits), self.domain).numpy()
         expected, classes = probabilities @ np.array(self.schema.scale.values, np.float32), self.classes
         columns = probabilities.argmax(1).tolist(), expected.tolist(), probabilities.tolist()
         return [

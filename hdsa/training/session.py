@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from hdsa.data.prepared import Prepared
+from hdsa.data.schema import SOURCE, TARGET
 from hdsa.errors import HdsaError
 from hdsa.files import write_json
 from hdsa.models.build import assign
@@ -54,7 +55,7 @@ def _final_scores(trainer: Trainer) -> dict[str, Any]:
     scores = {}
     for name, split in data.scored.items():
         logits = trainer.scorer(split.examples, f"Scoring {name}")["logits"][:, model.chosen]
-        probabilities = model.probabilities(logits).numpy()
+        probabilities = model.probabilities(logits, TARGET if name.startswith("target") else SOURCE).numpy()
         scores[name] = score(split.truth, probabilities, split.comparison)
         folded = split.comparison.fold_probabilities(probabilities)
         save_arrays(folder.scores(name), {"row": split.examples.index, "label": split.truth, "probabilities": folded})

@@ -6,6 +6,7 @@ import numpy as np
 
 from hdsa.backend import tf
 from hdsa.data.batch import Batch, Tensor
+from hdsa.data.schema import TARGET
 from hdsa.models.module import Blueprint, Module, Pass, variable
 from hdsa.models.peer import Output, Peer
 
@@ -30,6 +31,8 @@ class Method(Module):
         # Both are set on dev: which peer predicts, and the temperature that calibrates it.
         self.choice = variable(np.eye(peers)[0], trainable=False)
         self.temperature = variable(1, trainable=False)
+        # A further factor on the target, for a method that trains on sharpened labels there.
+        self.target_temperature = variable(1, trainable=False)
 
     def losses(self, batch: Batch, run: Pass) -> Losses:
         raise NotImplementedError
@@ -41,5 +44,5 @@ class Method(Module):
     def chosen(self) -> int:
         return int(self.choice.numpy().argmax())
 
-    def probabilities(self, logits: Tensor) -> Tensor:
-        return tf.nn.softmax(logits / self.temperature)
+    def probabilities(self, logits: Tensor, domain: int) -> Tensor:
+        return tf.nn.softmax(logits / self.temperature / (self.target_temperature if domain == TARGET else 1))

@@ -55,3 +55,4 @@ class Relabel(Hook):
         labels = self.labels.numpy()
         labels[coming.index] = with_shares(softmax(SHARPENING * logits, 1), shares)
         self.labels.assign(labels)
+        trainer.average.target_temperature.assign(SHARPENING)
