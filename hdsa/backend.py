@@ -21,9 +21,20 @@ def _stderr_muted() -> Iterator[None]:
             os.close(saved)
 
 
+@contextmanager
+def _keras_put_off() -> Iterator[None]:
+    # TensorFlow imports Keras if it can, which takes over a second. Only --encoder pretrained needs it.
+    hidden = sys.modules.setdefault("keras", None) is None  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        if hidden:
+            del sys.modules["keras"]
+
+
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("XLA_FLAGS", "--xla_cpu_prefer_vector_width=512")
-with _stderr_muted():
+with _stderr_muted(), _keras_put_off():
     import tensorflow as tf
 
 tf.get_logger().setLevel("ERROR")

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from hdsa.inference.evaluation import evaluate
 from hdsa.inference.explanation import explanations, write_page
 from hdsa.inference.export import export
 from hdsa.inference.predictor import Predictor
@@ -13,6 +12,8 @@ from hdsa.inference.predictor import Predictor
 class Model(Predictor):
     def evaluate(self, data: str | Path, split: str | None = None, **options: Any) -> dict[str, Any]:
         """Scores a labelled file, or a corpus's split (test by default). `options` are those of `hdsa evaluate`."""
+        from hdsa.inference.evaluation import evaluate  # scikit-learn takes a second to import
+
         return evaluate(self, data, split, **options)
 
     def explain(self, texts: Iterable[str], out: str | Path | None = None, **inputs: Any) -> list[dict[str, Any]]:
