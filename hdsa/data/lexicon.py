@@ -1,7 +1,6 @@
 """The vocabulary and its word vectors, made from training text alone and cached by it."""
 
 import logging
-import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from joblib import cpu_count
 
 from hdsa.config import DataSettings
 from hdsa.data import published
@@ -16,6 +16,7 @@ from hdsa.data.cache import cached
 from hdsa.data.corpus import Split
 from hdsa.data.pieces import DESCRIPTION, WEIGHTS, Pieces, find_backbone
 from hdsa.data.review import chunks
+from hdsa.data.sources import Sources
 from hdsa.data.tokenizer import tokenised
 from hdsa.data.vector_files import read_vectors
 from hdsa.data.vocabulary import RESERVED, Vocabulary, words_of
@@ -55,7 +56,7 @@ def _word2vec(text_file: Path, counts: dict[str, int], total: int, settings: Dat
 
     epochs = settings.word2vec_epochs or int(np.clip(round(WORD2VEC_TOKENS / total), 2, 20))
     log.info("Training word2vec: %d passes over %s tokens", epochs, f"{total:,}")
-    workers = 1 if total <= ONE_WORKER_TOKENS else settings.threads or os.cpu_count() or 1
+    workers = 1 if total <= ONE_WORKER_TOKENS else settings.threads or cpu_count()
     skipgram = settings.word2vec == "skipgram"
     model = Word2Vec(vector_size=settings.emb_dim or DEFAULT_WIDTH, sg=skipgram, min_count=1, workers=workers)
     model.build_vocab_from_freq(counts)
@@ -85,18 +86,19 @@ def _embeddings_file(settings: DataSettings) -> Path | None:
     return Path(settings.embeddings) if settings.embeddings else None
 
 
-def build_lexicon(splits: Sequence[Split], settings: DataSettings, with_vectors: bool) -> Lexicon:
+def build_lexicon(sources: Sources, settings: DataSettings, with_vectors: bool) -> Lexicon:
     if settings.backbone:
         backbone = find_backbone(settings.backbone, settings.max_sen_len)
         sums = [file_checksum(backbone / file) for file in (*DESCRIPTION, WEIGHTS)]
         return Lexicon(
             Pieces(backbone), None, {"recipe": checksum(sums), "checksum": sums[-1], "matches_published": None}
         )
+    splits = sources.training_text()
     # In order of content, so that both directions of a domain pair share one table.
     by_text = dict(sorted({split.survey.text_checksum: split for split in splits}.items()))
     sparse = "sparse" in splits[0].survey.has
     file = _embeddings_file(settings) if with_vectors else None
-    file_sum = file and file_checksum(file)
+    file_sum = file and (file_checksum(file) if sources.embeddings == "published" else sources.embeddings)
 
     def build(folder: Path) -> None:
         text_file = folder / "text.txt"

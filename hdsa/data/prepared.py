@@ -50,7 +50,7 @@ class Prepared:
 
     def __init__(self, sources: Sources, settings: TrainingSettings, with_vectors: bool) -> None:
         self.sources, self.settings = sources, settings
-        self.lexicon: Lexicon = build_lexicon(sources.training_text(), settings, with_vectors)
+        self.lexicon: Lexicon = build_lexicon(sources, settings, with_vectors)
         splits = {"train": sources.source.splits["train"]}
         if sources.target:
             splits["target_train"] = sources.target.splits["train"]

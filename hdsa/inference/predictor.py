@@ -54,7 +54,7 @@ class Predictor:
         self.model = build_model(self.settings, self.schema, registry)
         assign(self.model.variables(), weights)
         self.domain = TARGET if self.settings.target else SOURCE
-        self.scorer = Scorer(self.model, [self.model.chosen], len(self.settings.features))
+        self.scorer = Scorer(self.model, [self.model.chosen], len(self.settings.features), final=True)
 
     @property
     def classes(self) -> list[Any]:

@@ -80,6 +80,8 @@ class Pass:
     seed: Tensor = None  # [2] integers
     scalars: Mapping[str, Tensor] = field(default_factory=dict)
     activations: dict[Module, Tensor] | None = None  # filled by `watch`, if given
+    # Given only while the weights hold still. The word-level layers keep the whole vocabulary here, projected.
+    projections: dict[Module, Tensor] | None = None
     _draws: int = 0
 
     def dropout(self, values: Tensor) -> Tensor:

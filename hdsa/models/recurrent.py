@@ -1,6 +1,6 @@
 """The one recurrent layer. Its scan owns the resets and the weight gradients."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -74,6 +74,13 @@ def scan(cell: Cell, table: Tensor, kernel: Tensor, positions: Tensor, starts: T
     return differentiable(table, tf.identity(kernel)) if run.differentiable else forward(table, kernel)[0]
 
 
+class Rows(NamedTuple):
+    """Inputs that are rows of a table, not yet looked up. For a pass with `projections`."""
+
+    table: Tensor
+    ids: Tensor
+
+
 class Recurrence(Module):
     """One direction."""
 
@@ -83,8 +90,14 @@ class Recurrence(Module):
         self.recurrent_kernel = variable(np.linalg.qr(plan.rng.normal(size=(width, units)))[0].T)
         self.bias = variable(np.repeat(cell.gate_biases, units))
 
-    def __call__(self, inputs: Tensor, positions: Tensor, starts: Tensor, run: Pass) -> Tensor:
-        table = affine(inputs, self.kernel, self.bias, run.dtype)
+    def __call__(self, inputs: Tensor | Rows, positions: Tensor, starts: Tensor, run: Pass) -> Tensor:
+        if isinstance(inputs, Rows) and run.projections is not None:
+            if self not in run.projections:
+                with tf.init_scope():  # now, and not for each batch
+                    run.projections[self] = affine(inputs.table, self.kernel, self.bias, run.dtype)
+            table, positions = run.projections[self], tf.gather(inputs.ids, positions)
+        else:
+            table = affine(inputs, self.kernel, self.bias, run.dtype)
         return scan(self.cell, table, self.recurrent_kernel, positions, starts, run)
 
 
@@ -92,7 +105,7 @@ class Bidirectional(Module):
     def __init__(self, plan: Blueprint, cell: Cell, inputs: int) -> None:
         self.forward, self.backward = (Recurrence(plan, cell, inputs, plan.settings.hidden_size // 2) for _ in range(2))
 
-    def __call__(self, inputs: Tensor, layout: Layout, run: Pass) -> Tensor:
+    def __call__(self, inputs: Tensor | Rows, layout: Layout, run: Pass) -> Tensor:
         """inputs: [rows, width], which `layout.positions` points into. Returns [steps, lanes, hidden]."""
         ends = tf.concat([layout.starts[1:], tf.ones_like(layout.starts[:1])], 0)
         ahead = self.forward(inputs, layout.positions, layout.starts, run)

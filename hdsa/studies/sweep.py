@@ -1,11 +1,12 @@
 """`sweep`: check a sweep file, then train whatever of it is missing."""
 
-import os
 from collections.abc import Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
+
+from joblib import cpu_count
 
 from hdsa.config import DataSettings
 from hdsa.data.corpus import needs_download
@@ -113,8 +114,7 @@ def sweep(
     from hdsa.studies.worker import SearchWorker, Shared, Worker
 
     folder.mkdir(parents=True, exist_ok=True)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    shared = Shared(spec, folder, {"threads": max(cores // workers, 1)})
+    shared = Shared(spec, folder, {"threads": max(cpu_count() // workers, 1)})
     with storage_errors(storage), ThreadPoolExecutor(workers) as pool:
         with shared.lock():
             study = optuna.create_study(

@@ -1,6 +1,5 @@
 """Runs a model forward over any number of reviews, in float32."""
 
-import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -8,13 +7,14 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from joblib import cpu_count
 
 from hdsa.backend import tf
 from hdsa.data.batch import Batch, Tensor, lane_batch
 from hdsa.data.packing import Packing, Shape, Steps
 from hdsa.data.schema import Examples
 from hdsa.models.methods.base import Method
-from hdsa.models.module import Pass
+from hdsa.models.module import Module, Pass
 from hdsa.training.runner import Aggregate, Runner
 
 # Below this many tokens, compiling costs more than it saves.
@@ -79,13 +79,17 @@ class _Ladder:
 
 
 class Scorer:
-    def __init__(self, model: Method, peers: Sequence[int], features: int, threads: int | None = None) -> None:
+    def __init__(
+        self, model: Method, peers: Sequence[int], features: int, threads: int | None = None, final: bool = False
+    ) -> None:
+        """`final` promises that the weights will not change, so bulk work can project the vocabulary once."""
         self.model, self.peers, self.features, self.threads = model, peers, features, threads
         self._ladder: _Ladder | None = None
-        self._packed = tf.function(self._forward, jit_compile=True, autograph=False)
+        projections: dict[Module, Tensor] | None = {} if final else None
+        self._packed = tf.function(lambda batch: self._forward(batch, projections), jit_compile=True, autograph=False)
 
-    def _forward(self, batch: Batch) -> dict[str, Tensor]:
-        outputs = [self.model.predict(peer, batch, Pass()) for peer in self.peers]
+    def _forward(self, batch: Batch, projections: dict[Module, Tensor] | None = None) -> dict[str, Tensor]:
+        outputs = [self.model.predict(peer, batch, Pass(projections=projections)) for peer in self.peers]
         return {
             "logits": tf.stack([output.logits for output in outputs], 1),
             "vectors": tf.stack([output.encoding.vector for output in outputs], 1),
@@ -115,7 +119,7 @@ class Scorer:
         groups = ladder.groups(examples)
         if not self._packed.experimental_get_tracing_count():
             yield score(next(groups))  # alone, so that it is traced and compiled once
-        with ThreadPoolExecutor((self.threads or os.cpu_count() or 1) + 1) as pool:
+        with ThreadPoolExecutor((self.threads or cpu_count()) + 1) as pool:
             yield from pool.map(score, groups)
 
     def __call__(self, examples: Examples, description: str | None = None, vectors: bool = False) -> dict[str, Any]:

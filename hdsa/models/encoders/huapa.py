@@ -3,8 +3,8 @@
 from hdsa.backend import tf
 from hdsa.data.batch import Batch
 from hdsa.models.cells import Lstm
-from hdsa.models.encoders.base import Encoder, Encoding, look_up
-from hdsa.models.encoders.nsc import Level, read_hierarchy
+from hdsa.models.encoders.base import Encoder, Encoding
+from hdsa.models.encoders.nsc import Level, read_hierarchy, word_inputs
 from hdsa.models.module import Blueprint, Pass
 
 
@@ -21,7 +21,7 @@ class Huapa(Encoder):
         self.sentences = {kind: Level(plan, Lstm(), hidden, True, (kind,)) for kind in self.ids}
 
     def __call__(self, batch: Batch, run: Pass) -> Encoding:
-        words, ids = look_up(self.word_embedding, batch), self.id_vectors(batch)
+        words, ids = word_inputs(self.word_embedding, batch, run), self.id_vectors(batch)
         user, product = (
             read_hierarchy([self.words[kind], self.sentences[kind]], words, batch, ids, run) for kind in self.ids
         )

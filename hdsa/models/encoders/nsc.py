@@ -5,7 +5,7 @@ from hdsa.models.cells import Cell, Gru, Lstm
 from hdsa.models.encoders.base import Encoder, Encoding, look_up
 from hdsa.models.layers import Attention, MeanPool
 from hdsa.models.module import Blueprint, Module, Pass
-from hdsa.models.recurrent import Bidirectional
+from hdsa.models.recurrent import Bidirectional, Rows
 
 
 class Level(Module):
@@ -17,6 +17,10 @@ class Level(Module):
 
     def __call__(self, inputs: Tensor, layout: Layout, ids: dict[str, Tensor], run: Pass) -> tuple[Tensor, Tensor]:
         return self.pool(self.rnn(run.dropout(inputs), layout, run), layout, ids, run)
+
+
+def word_inputs(embedding: Tensor, batch: Batch, run: Pass) -> Tensor | Rows:
+    return look_up(embedding, batch) if run.projections is None else Rows(embedding, batch.word_ids)
 
 
 def read_hierarchy(levels: list[Level], words: Tensor, batch: Batch, ids: dict[str, Tensor], run: Pass) -> Encoding:
@@ -36,7 +40,7 @@ class Nscla(Encoder):
         self.sentences = Level(plan, self.cell, self.width, self.attends, self.ids)
 
     def __call__(self, batch: Batch, run: Pass) -> Encoding:
-        words = look_up(self.word_embedding, batch)
+        words = word_inputs(self.word_embedding, batch, run)
         return read_hierarchy([self.words, self.sentences], words, batch, self.id_vectors(batch), run)
 
 
