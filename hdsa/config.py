@@ -167,8 +167,10 @@ class TrainingSettings(ModelSettings):
     """Training"""
 
     seed: int = setting(0, "Seeds weights, batches, dropout and --drop.", ge=0, lt=2**31)
-    batch_size: int = setting(64, "Reviews in a batch. With adaptation, half of them are target reviews.", ge=1)
-    epochs: int = setting(10, "Most passes over the source's training reviews.", ge=1)
+    batch_size: int = setting(
+        64, "Reviews in a batch. With adaptation half are the target's; teacher adds as many.", ge=1
+    )
+    epochs: int = setting(10, "Most passes over the source's training reviews. teacher then adds its own.", ge=1)
     patience: int = setting(3, "Stop after this many epochs without a gain on dev. 0: never.", ge=0)
     max_steps: int | None = setting(None, "Stop after this many steps.", ge=1)
     max_minutes: float | None = setting(None, "Stop after this many minutes of training.", gt=0)

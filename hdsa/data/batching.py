@@ -48,8 +48,16 @@ class Epochs:
 
 
 class Batches:
-    def __init__(self, source: Examples, rows: np.ndarray, target: Examples | None, settings: TrainingSettings) -> None:
+    def __init__(
+        self,
+        source: Examples,
+        rows: np.ndarray,
+        target: Examples | None,
+        settings: TrainingSettings,
+        target_word_dropout: float = 0.0,
+    ) -> None:
         self.settings = settings
+        self.word_dropout = np.maximum(settings.word_dropout, [0, target_word_dropout])  # by domain
         size = max(settings.batch_size // 2, 1) if target else settings.batch_size
         self.domains = [Epochs(source, rows, size, (settings.seed, SOURCE))]
         if target:
@@ -65,7 +73,8 @@ class Batches:
     def _packings(self, step: int) -> list[Packing]:
         examples = self.examples(step)
         texts, rng = examples.texts, np.random.default_rng([self.settings.seed, 2, step])
-        tokens = np.where(rng.random(len(texts.tokens)) < self.settings.word_dropout, UNKNOWN, texts.tokens)
+        rates = np.repeat(self.word_dropout[examples.domain], texts.token_counts)
+        tokens = np.where(rng.random(len(rates)) < rates, UNKNOWN, texts.tokens)
         examples = replace(examples, texts=replace(texts, tokens=tokens))
         shards: list[list[int]] = [[] for _ in range(self.settings.shards)]
         totals, sizes = [0] * len(shards), (texts.token_counts + 1).tolist()

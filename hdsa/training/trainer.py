@@ -35,6 +35,7 @@ class Progress:
     documents: int = 0
     seconds: float = 0.0
     switched: bool = False
+    stage_start: int = 0  # the step after which a second stage began; schedules and the average start again there
     stopped: str | None = None  # why
 
 

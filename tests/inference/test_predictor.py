@@ -100,13 +100,9 @@ def test_without_attention_weights_are_gradient_times_input(tiny):
     assert explained["sentences"][0]["token_weights"][0] == pytest.approx((margins[0] - margins[1]) / 0.1, rel=0.02)
 
 
-@pytest.mark.parametrize(("epochs", "sharpening"), [(1, 1), (2, 2)])
-def test_a_teachers_sharpening_is_divided_out_on_the_target(tiny, tiny_target, epochs, sharpening):
-    class KeepLast(hdsa.Hook):
-        def after_epoch(self, trainer, scores):
-            trainer.progress.best_step = trainer.progress.step
-
-    quick_train("run", **tiny, encoder="bow", target=tiny_target, max_steps=3 * epochs, hooks=[KeepLast()])
+@pytest.mark.parametrize(("steps", "sharpening"), [(2, 1), (4, 2)])
+def test_a_teachers_sharpening_is_divided_out_on_the_target(tiny, tiny_target, steps, sharpening):
+    quick_train("run", **tiny, encoder="bow", target=tiny_target, max_steps=steps)
     model = hdsa.load("run")
     on_target = probabilities(model.predict_file(CLEAN))
     on_source = load_arrays(model.folder.scores("test"))["probabilities"] ** (1 / sharpening)

@@ -9,7 +9,6 @@ from hdsa.data.schema import SOURCE, TARGET
 from hdsa.models.layers import flip_gradient
 from hdsa.models.module import Pass
 from hdsa.models.peer import cross_entropy
-from hdsa.training.hooks.relabel import expected_shares, with_shares
 from tests.helpers import trainer_for
 
 
@@ -84,15 +83,6 @@ def test_huapa_weighs_its_three_classifiers(setup):
     ]
     joint, user, product = (float(batch.source_mean(cross_entropy(labels, each))) for each in [output.logits, *views])
     assert float(model.losses(batch, Pass()).terms["source"]) == pytest.approx(0.4 * joint + 0.3 * user + 0.3 * product)
-
-
-def test_the_teacher_keeps_the_predicted_polarity_and_takes_the_sources_intensity():
-    predicted = np.array([0.3, 0.1, 0.1, 0.05, 0.45])
-    shares = expected_shares(predicted, np.array([1, 1, 2, 4, 6]))
-    np.testing.assert_allclose(shares, [0.3, 0.1, 0.1, 0.2, 0.3])
-    np.testing.assert_allclose(expected_shares(np.array([0.9, 0.1]), np.array([5, 5])), [0.9, 0.1])
-    labels = with_shares(np.random.default_rng(0).dirichlet(np.ones(5), 100), shares)
-    np.testing.assert_allclose([*labels.mean(0), *labels.sum(1)], [*shares, *[1] * 100], atol=1e-6)
 
 
 def test_on_the_demo_domains_word_order_users_and_adaptation_each_matter(cache_dir):

@@ -17,7 +17,7 @@ class Teacher(Naive):
 
     def __init__(self, plan: Blueprint) -> None:
         super().__init__(plan)
-        # A row of zeros teaches nothing. The Relabel hook fills them.
+        # A row of zeros teaches nothing. The SelfTraining hook fills them.
         self.target_labels = variable(np.zeros((plan.schema.target_reviews, self.peers[0].classes)), trainable=False)
 
     def add_losses(self, losses: Losses, outputs: list[Output], batch: Batch, run: Pass) -> None:

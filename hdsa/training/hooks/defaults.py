@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from hdsa.models.methods.teacher import Teacher
 from hdsa.training.hooks import Hook
 from hdsa.training.hooks.journal import Journal
-from hdsa.training.hooks.relabel import Relabel
 from hdsa.training.hooks.saving import Save
+from hdsa.training.hooks.self_training import SelfTraining
 from hdsa.training.hooks.steering import AverageWeights, Schedule, Switch
 from hdsa.training.hooks.stopping import EarlyStopping, StopAtLimit, StopIfNotFinite
 from hdsa.training.hooks.summaries import Histograms, Importance
@@ -14,7 +14,7 @@ from hdsa.training.trainer import Trainer
 
 
 def all_hooks(trainer: Trainer, added: Sequence[Hook]) -> list[Hook]:
-    settings, journal = trainer.settings, Journal()
+    settings, target, journal = trainer.settings, trainer.data.target, Journal()
     hooks: list[Hook | None] = [
         StopIfNotFinite(),
         Schedule(),
@@ -23,8 +23,8 @@ def all_hooks(trainer: Trainer, added: Sequence[Hook]) -> list[Hook]:
         EarlyStopping(),
         *added,
         AverageWeights() if settings.average else None,
-        Relabel(trainer.model) if isinstance(trainer.model, Teacher) else None,
         journal,
+        SelfTraining(trainer, target) if target and isinstance(trainer.model, Teacher) else None,
         Histograms(journal) if settings.histograms_every else None,
         Importance(journal) if settings.importance_every else None,
         Save(),

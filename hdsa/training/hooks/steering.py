@@ -1,5 +1,6 @@
 """Hooks that change how the next steps train."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,7 +17,8 @@ class Schedule(Hook):
         self.shapes = parse_schedules(trainer.settings.schedule)
 
     def before_step(self, trainer: Trainer) -> None:
-        progress = trainer.progress.step / min(trainer.total_steps, trainer.settings.max_steps or trainer.total_steps)
+        start, end = trainer.progress.stage_start, min(trainer.total_steps, trainer.settings.max_steps or math.inf)
+        progress = (trainer.progress.step - start) / (end - start)
         for name in self.shapes.keys() & trainer.scalars.keys():
             trainer.scalars[name] *= float(self.shapes[name](progress))
 
@@ -54,6 +56,7 @@ class AverageWeights(Hook):
         step, last = trainer.progress.step, self.state.get("step", 0)
         if step % self.EVERY == 0 or step % trainer.batches.steps_per_epoch == 0 or trainer.progress.stopped:
             # Early on, the average forgets faster, so that it is not held back by the first weights.
-            decay = min(trainer.settings.average, step / (step + 9))
+            age = step - trainer.progress.stage_start
+            decay = min(trainer.settings.average, age / (age + 9))
             self.update(tf.constant(1 - decay ** (step - last)))
             self.state["step"] = step
