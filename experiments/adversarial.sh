@@ -8,7 +8,7 @@ for source in clothing tablets restaurants; do
         pair="checkpoints/star_pairs/dataset=$source,target=$target"
         for method in dann daml; do
             hdsa --dataset "$source" --target "$target" --method "$method" --checkpoint "$pair,method=naive,seed=0" \
-                --batch-size 128 --max-steps 500 --out "$pair,method=$method,seed=0" --resume "$@"
+                --batch-size 128 --max-steps 250 --out "$pair,method=$method,seed=0" --resume "$@"
         done
     done
 done

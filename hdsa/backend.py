@@ -23,13 +23,14 @@ def _stderr_muted() -> Iterator[None]:
 
 @contextmanager
 def _keras_put_off() -> Iterator[None]:
-    # TensorFlow imports Keras if it can, which takes over a second. Only --encoder pretrained needs it.
-    hidden = sys.modules.setdefault("keras", None) is None  # type: ignore[arg-type]
+    # TensorFlow imports Keras through this module if it can, in over a second. Only --encoder pretrained needs it.
+    gate = "keras.src.optimizers"
+    hidden = sys.modules.setdefault(gate, None) is None  # type: ignore[arg-type]
     try:
         yield
     finally:
         if hidden:
-            del sys.modules["keras"]
+            del sys.modules[gate]
 
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")

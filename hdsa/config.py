@@ -171,7 +171,7 @@ class TrainingSettings(ModelSettings):
         64, "Reviews in a batch. With adaptation half are the target's; teacher adds as many.", ge=1
     )
     epochs: int = setting(10, "Most passes over the source's training reviews. teacher then adds its own.", ge=1)
-    patience: int = setting(3, "Stop after this many epochs without a gain on dev. 0: never.", ge=0)
+    patience: int = setting(3, "End a stage after this many epochs without a gain on dev. 0: never.", ge=0)
     max_steps: int | None = setting(None, "Stop after this many steps.", ge=1)
     max_minutes: float | None = setting(None, "Stop after this many minutes of training.", gt=0)
     select: Literal["dev", "target-dev"] = setting("dev", "What picks the best epoch. target-dev is an oracle.")
@@ -193,7 +193,10 @@ class TrainingSettings(ModelSettings):
 
     def switched(self) -> Self:
         """The settings that hold after the switch."""
-        changes = canonical(dict(change.partition("=")[::2] for change in self.switch))
+        pairs = [change.partition("=")[::2] for change in self.switch]
+        changes = canonical(dict(pairs))
+        if "freeze" in changes:
+            changes["freeze"] = [pattern for name, pattern in pairs if name == "freeze"]
         if not set(changes) <= set(SWITCHABLE):
             raise HdsaError(f"--switch takes NAME=VALUE, where NAME is one of {', '.join(SWITCHABLE)}.")
         return self.replace(**changes)

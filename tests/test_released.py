@@ -18,5 +18,5 @@ def test_a_released_run_predicts_reports_and_resumes(stored):
     np.testing.assert_allclose(probabilities(hdsa.load(run).predict_file(CLEAN)), then, atol=1e-5)
     assert hdsa.report("runs").rows == ["nscla teacher"]
     write_corpus(Path("tiny"), lines_of(CLEAN))
-    result = quick_train(run, resume=True, max_steps=5)
-    assert (result["resumed_from_step"], result["steps"]) == (4, 5)
+    result = quick_train(run, resume=True, max_steps=None, epochs=2)
+    assert (result["resumed_from_step"], result["steps"]) == (4, 6)

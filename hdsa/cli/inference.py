@@ -12,6 +12,7 @@ import hdsa
 from hdsa.cli.options import Command, reading_options, setting_options, typed
 from hdsa.cli.printing import scores_table
 from hdsa.config import Reading, Settings
+from hdsa.inference.output import write_csv, write_json_lines
 
 if TYPE_CHECKING:
     from hdsa.inference.model import Model
@@ -56,8 +57,6 @@ def evaluate(run: str, plugin: tuple[str, ...], as_json: bool, **options: Any) -
 @plugin_option
 def predict(run: str, plugin: tuple[str, ...], form: str, **options: Any) -> None:
     """Print one row for each review of FILE, in order. - is standard input."""
-    from hdsa.inference.output import write_csv, write_json_lines
-
     model = _load(run, plugin, options)
     rows = tqdm(model.predict_file(**typed(options)), unit=" reviews", leave=False, disable=sys.stdout.isatty() or None)
     if form == "csv":
@@ -76,15 +75,7 @@ def explain(run: str, file: str, plugin: tuple[str, ...], out: Path | None, as_j
     """Show which sentences and words decided each rating."""
     if not (out or as_json) or (out and out.suffix.lower() not in (".html", ".htm")):
         raise click.UsageError("Give --out PAGE.html, --json, or both.")
-    model = _load(run, plugin, options)
-
-    from hdsa.data.readers import read_reviews
-    from hdsa.inference.explanation import explanations, write_page
-    from hdsa.inference.output import write_json_lines
-
-    explained: Any = explanations(model, read_reviews(Path(file), model.request(**typed(options))))
-    if out:
-        explained = write_page(model, explained, out)
+    explained = _load(run, plugin, options).explain_file(file, out, **typed(options))
     if as_json:
         write_json_lines(explained, sys.stdout)
     else:

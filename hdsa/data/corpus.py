@@ -9,6 +9,8 @@ from itertools import compress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from hdsa.config import DataSettings, Reading
 from hdsa.data import demo, published
 from hdsa.data.cache import cached
@@ -48,20 +50,28 @@ class Split:
         reviews = read_reviews(self.path, self.request)
         if not self.shares:
             return reviews
-        places = assign_splits(read_reviews(self.path, self.request), self.shares, self.seed)
+        folder = cached(self.cache_dir, "places", [self._file_key, self.shares, self.seed], self._write_places)
+        places = np.load(folder / "places.npy")
         if self.place not in places:
             raise bad_file(self.path, None, "there are too few different reviews to split. Add more.")
         return compress(reviews, places == self.place)
+
+    def _write_places(self, folder: Path) -> None:
+        np.save(folder / "places.npy", assign_splits(read_reviews(self.path, self.request), self.shares, self.seed))
 
     @cached_property
     def checksum(self) -> str:
         return file_checksum(self.path)
 
     @cached_property
-    def key(self) -> Any:
+    def _file_key(self) -> list[Any]:
         notes = [file_checksum(file) for file in sidecars(self.path)]
         reading = [self.request.reading.model_dump(), self.request.hints.model_dump(), self.request.labelled]
-        return [self.checksum, notes, suffix(self.path), reading, self.shares and [self.shares, self.place, self.seed]]
+        return [self.checksum, notes, suffix(self.path), reading]
+
+    @property
+    def key(self) -> Any:
+        return [*self._file_key, self.shares and [self.shares, self.place, self.seed]]
 
     @cached_property
     def survey(self) -> Survey:

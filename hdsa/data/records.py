@@ -1,6 +1,7 @@
 """Indexed reviews, and their ragged, gzipped TFRecords in the cache."""
 
 import json
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -109,7 +110,7 @@ def read_records(folder: Path) -> Records:
         for name, parts in lists.items():
             parts.append(getattr(parsed[name], "values", parsed[name]).numpy())
         for name, column in strings.items():
-            column += map(bytes.decode, parsed[name].numpy())
+            column += map(sys.intern, map(bytes.decode, parsed[name].numpy()))
     flat = {name: np.concatenate(parts) for name, parts in lists.items()}
     texts = Texts(
         tokens, flat["sentence_lengths"], flat["review_lengths"], flat["values"] if flat["values"].size else None

@@ -10,6 +10,7 @@ from hdsa.data.lines import STDIN
 from hdsa.data.ratings import DROPPED, Comparison, Scale, natural_classes
 from hdsa.data.readers import read_reviews
 from hdsa.data.review import Label
+from hdsa.data.schema import SOURCE
 from hdsa.errors import HdsaError
 from hdsa.inference.predictor import Predictor
 from hdsa.training.metrics import score
@@ -43,11 +44,13 @@ def evaluate(
     else:
         corpus = open_labelled(str(data), model.settings.replace(data_dir=data_dir, cache_dir=cache_dir), request)
         reviews = corpus.splits[split or "test"].reviews()
+    source = model.manifest["provenance"]["data"]["source"]
+    domain = SOURCE if corpus and corpus.record()["checksums"] == source["checksums"] else model.domain
     labels: list[Label] = []
     parts = []
     for chunk, outputs in model.scored(reviews):
         labels += [review.label for review in chunk if review.label is not None]
-        parts.append(model.model.probabilities(outputs["logits"], model.domain).numpy())
+        parts.append(model.model.probabilities(outputs["logits"], domain).numpy())
     if scale:
         if not all(isinstance(label, int) and label <= scale for label in set(labels)):
             raise HdsaError(f"{data} has labels that are not ratings up to {scale}. Correct --scale.")

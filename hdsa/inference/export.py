@@ -1,6 +1,5 @@
 """A SavedModel that takes raw text, with tokenising, look-up and z-scoring inside and no custom ops."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ from hdsa.data.review import MAX_CHARACTERS, SEPARATOR, TOO_LONG
 from hdsa.data.texts import UNKNOWN
 from hdsa.data.tokenizer import tokenize
 from hdsa.errors import HdsaError
-from hdsa.files import atomic, require_vacant
+from hdsa.files import atomic, require_vacant, write_json
 from hdsa.inference.predictor import Predictor
 from hdsa.models.module import Pass, table_kind
 
@@ -117,5 +116,4 @@ def export(predictor: Predictor, out: str | Path) -> None:
     servable = _Servable(predictor)
     with atomic(Path(out)) as folder:
         tf.saved_model.save(servable, str(folder), signatures=servable.serve)
-        manifest = json.dumps(_manifest(predictor, servable, folder), indent=1)
-        (folder / "manifest.json").write_text(manifest + "\n", encoding="utf-8")
+        write_json(folder / "manifest.json", _manifest(predictor, servable, folder))

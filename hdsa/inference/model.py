@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from hdsa.data.readers import read_reviews
 from hdsa.inference.explanation import explanations, write_page
 from hdsa.inference.export import export
 from hdsa.inference.predictor import Predictor
@@ -22,6 +23,11 @@ class Model(Predictor):
         if out:
             write_page(self, explained, Path(out))
         return explained
+
+    def explain_file(self, file: str | Path, out: str | Path | None = None, **reading: Any) -> Iterable[dict[str, Any]]:
+        """As `explain`, for each review of a file. Without a page, they stream."""
+        explained = explanations(self, read_reviews(Path(file), self.request(**reading)))
+        return write_page(self, explained, Path(out)) if out else explained
 
     def export(self, out: str | Path) -> None:
         """Writes a SavedModel that takes raw text, and its manifest.json, into a new folder."""

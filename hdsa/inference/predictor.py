@@ -48,13 +48,14 @@ class Predictor:
             name: value for name, value in self.manifest["settings"].items() if name in registry.settings.declared()
         }
         self.settings = registry.settings.parse(stored)
-        self.needs = registry.needs(self.settings)
+        registry.needs(self.settings)  # names a missing plugin
         weights = self.folder.read_best()
         self.schema = Schema.load(self.folder.path)
         self.model = build_model(self.settings, self.schema, registry)
         assign(self.model.variables(), weights)
         self.domain = TARGET if self.settings.target else SOURCE
-        self.scorer = Scorer(self.model, [self.model.chosen], len(self.settings.features), final=True)
+        # A plugin may do anything to word vectors before they are projected.
+        self.scorer = Scorer(self.model, [self.model.chosen], len(self.settings.features), project_once=not plugin)
 
     @property
     def classes(self) -> list[Any]:

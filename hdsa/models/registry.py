@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from hdsa.config import Settings, canonical
+from hdsa.config import Settings
 from hdsa.errors import HdsaError, bad_file, suggestion
 from hdsa.files import file_checksum
 
@@ -46,6 +46,13 @@ METHODS = {
     "coral": Entry("methods.coral:Coral", ("target",)),
     "cdan": Entry("methods.cdan:Cdan", ("target",)),
 }
+
+
+def _needs_of(part: type) -> tuple[str, ...]:
+    """Its own, or those of its nearest ancestor that declares some or is built in."""
+    built_in = {f"hdsa.models.{entry.source}": entry.needs for entry in (ENCODERS | METHODS).values()}
+    each = (vars(base).get("needs", built_in.get(f"{base.__module__}:{base.__name__}")) for base in part.__mro__)
+    return next(needs for needs in each if needs is not None)
 
 
 def _run_plugin(path: Path) -> dict[str, Any]:
@@ -86,7 +93,7 @@ class Registry:
                 for name, part in plugin.get(added, {}).items():
                     if name in entries:
                         raise bad_file(path, None, f"the name {name} is taken. Choose another.")
-                    entries[name] = Entry(part, part.needs)
+                    entries[name] = Entry(part, _needs_of(part))
             registry.hooks += plugin.get("HOOKS", [])
             if "SETTINGS" in plugin:
                 registry.settings = type("Settings", (plugin["SETTINGS"], registry.settings), {"__doc__": "Plugins"})
@@ -95,7 +102,7 @@ class Registry:
 
     def resolve(self, values: Mapping[str, Any]) -> Settings:
         """Validates settings, names the default method, and refuses combinations that cannot work."""
-        settings = self.settings.parse(canonical(values))
+        settings = self.settings.parse(values)
         settings = settings.replace(method=settings.method or ("teacher" if settings.target else "naive"))
         needs = self.needs(settings)
         if "target" in needs and not settings.target:

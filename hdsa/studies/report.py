@@ -16,7 +16,8 @@ from hdsa.studies.sweep import LOWER_IS_BETTER
 from hdsa.studies.table import Cell, Table
 from hdsa.training.metrics import BINARY_METRICS, METRICS
 from hdsa.training.plan import LOGGING
-from hdsa.training.run_folder import RunFolder, differences, load_arrays
+from hdsa.training.provenance import differences
+from hdsa.training.run_folder import RunFolder, load_arrays
 
 RESAMPLES = 1000
 NOT_COMPARED = ("seed", "dataset", "target", "plugin", "data_dir", "cache_dir", "threads", *LOGGING)
@@ -170,6 +171,9 @@ def report(folder: str | Path, metric: str = "accuracy", baseline: str | None = 
         _compare(table, baseline)
     if any(run.result["oracle"] for run in scored):
         table.notes.append("(oracle): chosen with the target's dev labels.")
+    for run in scored:
+        if run.settings["method"] == "teacher" and not run.result["second_stage_steps"]:
+            table.notes.append(f"NOT ADAPTED: the model of {run.folder.path.name} never trained on its target.")
     for left_out, why in (
         (len(folders) - len(runs), "unfinished or pruned"),
         (len(runs) - len(scored), f"no test {metric}"),

@@ -14,9 +14,9 @@ from hdsa.data.sources import Sources
 from hdsa.errors import HdsaError, bad_file
 from hdsa.files import checksum, read_json, write_json
 from hdsa.studies.spec import Spec
-from hdsa.training.job import provenance
-from hdsa.training.plan import Plan, setting_changes
-from hdsa.training.run_folder import RunFolder, differences, differences_in
+from hdsa.training.plan import RUNS, Plan, setting_changes
+from hdsa.training.provenance import differences, differences_in, provenance
+from hdsa.training.run_folder import RunFolder
 from hdsa.training.stored import Stored
 
 FORMAT = 1
@@ -39,7 +39,7 @@ def _validate(file: Path, spec: Spec, download: bool) -> dict[str, tuple[Plan, d
             key = checksum(plan.settings.model_dump(include=set(DataSettings.model_fields)))
             sources = opened[key] = opened.get(key) or Sources.open(plan.settings)
             plan.registry.check_data(plan.settings, sources.source.splits["train"].survey.has)
-            checked[name] = plan, provenance(plan, sources)
+            checked[name] = plan, provenance(plan.registry, sources)
     except HdsaError as error:
         raise bad_file(file, None, f"in the run {name}: {error}") from None
     return checked
@@ -102,7 +102,7 @@ def sweep(
     """
     spec = Spec.read(Path(file))
     spec.base |= base
-    folder = Path(out or Path("checkpoints") / Path(file).stem).absolute()
+    folder = Path(out or RUNS / Path(file).stem).absolute()
     _refuse_mixing(folder, spec, _validate(Path(file), spec, download=not dry_run), allow_mixed)
     if dry_run:
         names = [name for trial in range(spec.trials) for name in spec.runs({}, trial)] if spec.search else spec.runs()

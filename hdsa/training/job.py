@@ -12,7 +12,9 @@ from hdsa.errors import HdsaError
 from hdsa.files import read_json
 from hdsa.training.hooks import Hook
 from hdsa.training.plan import Plan, default_folder, given_settings, setting_changes, stored_settings
-from hdsa.training.run_folder import LOCK, RunBusy, RunFolder, code_checksum, differences, differences_in
+from hdsa.training.provenance import differences, differences_in, provenance
+from hdsa.training.run_folder import LOCK, RunBusy, RunFolder
+from hdsa.training.stored import Stored
 
 if TYPE_CHECKING:
     from hdsa.data.prepared import Prepared
@@ -24,10 +26,6 @@ def open_sources(plan: Plan) -> Sources:
     sources = Sources.open(plan.settings)
     plan.registry.check_data(plan.settings, sources.source.splits["train"].survey.has)
     return sources
-
-
-def provenance(plan: Plan, sources: Sources) -> dict[str, Any]:
-    return {"code": code_checksum(), "plugins": plan.registry.checksums, "data": sources.record()}
 
 
 def _prepared(plan: Plan, sources: Sources) -> "Prepared":
@@ -96,8 +94,10 @@ def _train(plan: Plan, folder: RunFolder, hooks: Sequence[Hook], started: float)
     manifest = folder.read_manifest() if folder.manifest.exists() else None
     changes, raised = setting_changes(manifest["settings"], plan.settings) if manifest else ([], False)
     _refuse_changes(folder, changes)
+    if plan.settings.checkpoint and not folder.checkpoints():
+        Stored.open(plan.settings.checkpoint)  # a wrong path fails now, not after word2vec
     sources = open_sources(plan)
-    origin = provenance(plan, sources)
+    origin = provenance(plan.registry, sources)
     if manifest:
         _refuse_changes(folder, differences(_inputs(manifest["provenance"]), _inputs(origin)))
         if folder.result.exists() and not raised:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 from sklearn import metrics
 
 from hdsa.data.ratings import Comparison
@@ -56,3 +56,12 @@ def fit_temperature(truth: np.ndarray, logits: np.ndarray) -> float:
 
     # The bounds keep a tiny or perfectly predicted dev split from making every answer certain.
     return float(np.exp(minimize_scalar(surprise, bounds=(-1, 2), method="bounded").x)) if len(rows) else 1.0
+
+
+def confidence(logits: np.ndarray) -> float:
+    return float(softmax(logits, 1).max(1).mean())
+
+
+def temperature_for_confidence(logits: np.ndarray, wanted: float) -> float:
+    """The divisor of the logits that brings their confidence closest to `wanted`."""
+    return float(minimize_scalar(lambda divisor: abs(confidence(logits / divisor) - wanted), bounds=(1, 4)).x)

@@ -13,7 +13,8 @@ from hdsa.data.corpus import find_path
 from hdsa.data.ratings import parse_label_map
 from hdsa.errors import HdsaError, bad_file
 from hdsa.models.registry import Registry
-from hdsa.training.run_folder import RunFolder, differences_in
+from hdsa.training.provenance import differences_in
+from hdsa.training.run_folder import RunFolder
 from hdsa.training.schedules import parse_schedules
 
 RUNS = Path("checkpoints")

@@ -15,7 +15,7 @@ from hdsa.errors import HdsaError, bad_file, suggestion
 from hdsa.files import read_json
 from hdsa.models.methods.base import Method
 from hdsa.models.module import table_kind
-from hdsa.training.step import matches
+from hdsa.training.patterns import matches, require_matches
 from hdsa.training.stored import Stored
 
 log = logging.getLogger(__name__)
@@ -89,9 +89,8 @@ def restore(model: Method, settings: Settings, schema: Schema) -> dict[str, Any]
     """Checks everything, then assigns. Returns what was restored, left fresh and unused."""
     variables = {name: variable for name, variable in model.variables().items() if variable.trainable}
     donor = _Donor.open(settings, list(variables))
-    for pattern in (*settings.restore_include, *settings.restore_exclude):
-        if not any(matches(name, (pattern,)) for name in variables):
-            raise HdsaError(f"The pattern {pattern} matches no variable. `hdsa inspect RUN` lists their names.")
+    require_matches("--restore-include", settings.restore_include, variables)
+    require_matches("--restore-exclude", settings.restore_exclude, variables)
     chosen = {
         name: theirs
         for name in variables

@@ -1,12 +1,9 @@
 """A run's files. Nothing here needs TensorFlow."""
 
 import json
-import re
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from functools import cache
-from importlib.metadata import PackageNotFoundError, version
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +11,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from hdsa.errors import HdsaError, bad_file
-from hdsa.files import PARTIAL, atomic, checksum, file_checksum, read_json, remove
+from hdsa.files import PARTIAL, atomic, read_json, remove
 
 FORMAT = 1
 KEPT_CHECKPOINTS = 3
@@ -36,33 +33,6 @@ def load_arrays(path: Path) -> dict[str, np.ndarray]:
             return dict(np.load(file, allow_pickle=False))
     except (zipfile.BadZipFile, ValueError, EOFError) as error:
         raise bad_file(path, None, f"the file is damaged ({error}). Restore it from a copy, or delete it.") from None
-
-
-@cache
-def code_checksum() -> str:
-    package = Path(__file__).parents[1]
-    return checksum({file.relative_to(package).as_posix(): file_checksum(file) for file in package.rglob("*.py")})
-
-
-def versions() -> dict[str, str]:
-    found = {}
-    for package in ("hdsa", "tensorflow", "numpy", "gensim"):
-        with suppress(PackageNotFoundError):
-            found[package] = version(package)
-    return found
-
-
-def differences(old: Any, new: Any, path: str = "") -> list[str]:
-    """Names each leaf in which two nested mappings differ."""
-    if isinstance(old, dict) and isinstance(new, dict):
-        names = [*old, *(name for name in new if name not in old)]
-        return [f"{path}.{each}".lstrip(".") for each in differences_in(names, old, new)]
-    before, after = (re.sub(r"([0-9a-f]{10})[0-9a-f]{54}", r"\1", json.dumps(value)) for value in (old, new))
-    return [] if old == new else [f"{path} ({before}, then {after})"]
-
-
-def differences_in(names: Iterable[str], old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    return [each for name in names for each in differences(old.get(name), new.get(name), name)]
 
 
 class RunFolder:

@@ -80,12 +80,12 @@ class _Ladder:
 
 class Scorer:
     def __init__(
-        self, model: Method, peers: Sequence[int], features: int, threads: int | None = None, final: bool = False
+        self, model: Method, peers: Sequence[int], features: int, threads: int | None = None, project_once: bool = False
     ) -> None:
-        """`final` promises that the weights will not change, so bulk work can project the vocabulary once."""
+        """With `project_once`, bulk work keeps the projected vocabulary, so the weights must not change."""
         self.model, self.peers, self.features, self.threads = model, peers, features, threads
         self._ladder: _Ladder | None = None
-        projections: dict[Module, Tensor] | None = {} if final else None
+        projections: dict[Module, Tensor] | None = {} if project_once else None
         self._packed = tf.function(lambda batch: self._forward(batch, projections), jit_compile=True, autograph=False)
 
     def _forward(self, batch: Batch, projections: dict[Module, Tensor] | None = None) -> dict[str, Tensor]:

@@ -16,8 +16,9 @@ from hdsa.training.hooks import Hook
 from hdsa.training.hooks.defaults import all_hooks
 from hdsa.training.metrics import score
 from hdsa.training.plan import Plan
+from hdsa.training.provenance import versions
 from hdsa.training.restore import restore
-from hdsa.training.run_folder import FORMAT, RunFolder, load_arrays, save_arrays, versions
+from hdsa.training.run_folder import FORMAT, RunFolder, load_arrays, save_arrays
 from hdsa.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
@@ -97,6 +98,7 @@ def run_session(
         "temperature": float(trainer.average.temperature),
         "epochs": trainer.epoch,
         "steps": progress.step,
+        "second_stage_steps": progress.kept_second_stage_steps,
         "stopped_by": progress.stopped or "epochs",
         "train_docs_per_s": progress.documents / progress.seconds,
         "seconds": earlier_seconds + time.perf_counter() - started,

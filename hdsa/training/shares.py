@@ -2,26 +2,37 @@
 
 import numpy as np
 
+from hdsa.data.prepared import Data
 from hdsa.data.texts import Texts
 
 FIVE_STARS = [1, 2, 3, 4, 5]
 USUAL_FOUR_AND_FIVE = np.array([1 / 3, 2 / 3])
 
 
+def _frequencies(texts: Texts, words: int) -> np.ndarray:
+    parts = np.array_split(texts.tokens, len(texts.tokens) // 2**20 + 1)  # bincount makes a wider copy
+    return np.sum([np.bincount(part, minlength=words) for part in parts], 0) / max(len(texts.tokens), 1)
+
+
 def word_distance(source: Texts, target: Texts, words: int) -> float:
-    """The total variation between their word frequencies: 0 for the same text, about 0.35 between kinds of product."""
-    ours, theirs = (np.bincount(each.tokens, minlength=words) / max(len(each.tokens), 1) for each in (source, target))
-    return float(np.abs(ours - theirs).sum() / 2)
+    """The total variation between their word frequencies, beyond that of a small target drawn from the source."""
+    ours, count = _frequencies(source, words), round(len(target.tokens) / max(source.token_counts.mean(), 1))
+    sample = source.take(np.random.default_rng(0).permutation(len(source))[: min(count, 20_000)])
+    seen, by_chance = (np.abs(ours - _frequencies(each, words)).sum() / 2 for each in (target, sample))
+    return float(np.sqrt(max(seen**2 - by_chance**2, 0)))
 
 
-def expected_shares(predicted: np.ndarray, distance: float) -> np.ndarray:
-    """Of five stars. Whether a review is positive carries over between domains. How much praise makes a five does not.
+def expected_shares(predicted: np.ndarray, data: Data) -> np.ndarray:
+    """Whether a review is positive carries over between domains. How much praise makes five stars does not.
 
-    So the further apart the domains are, the more the positive reviews are divided as is usual, and not as predicted.
+    So the further apart the domains are, the more the fours and fives are divided as is usual, and not as predicted.
     """
-    doubt, shares = min(2 * distance, 1), predicted.copy()
-    shares[3:] = (1 - doubt) * predicted[3:] + doubt * predicted[3:].sum() * USUAL_FOUR_AND_FIVE
-    return shares
+    scale, classes_seen = data.schema.scale, np.unique(data.source.label[data.source_rows])
+    if not data.target or scale.groups or scale.classes != FIVE_STARS or len(classes_seen) < len(FIVE_STARS):
+        return predicted
+    doubt = min(2 * word_distance(data.source.texts, data.target.texts, len(data.schema.vocabulary)), 1)
+    usual = predicted[3:].sum() * USUAL_FOUR_AND_FIVE
+    return np.append(predicted[:3], (1 - doubt) * predicted[3:] + doubt * usual)
 
 
 def with_shares(probabilities: np.ndarray, shares: np.ndarray) -> np.ndarray:

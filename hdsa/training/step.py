@@ -1,7 +1,6 @@
 """One training step. XLA uses a second core poorly, so the batch's shards are computed side by side."""
 
 from collections.abc import Mapping
-from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
@@ -13,13 +12,9 @@ from hdsa.errors import HdsaError
 from hdsa.models.methods.base import Method
 from hdsa.models.module import Pass
 from hdsa.training.optimizer import Gradient, Optimizer
+from hdsa.training.patterns import matches, require_matches
 
 DRAWS_PER_SHARD = 4096
-
-
-def matches(name: str, patterns: tuple[str, ...]) -> bool:
-    """A pattern is a glob for any run of whole parts of a name: `encoder`, `words/rnn`, `*_embedding`."""
-    return any(fnmatchcase(f"/{name}/", f"*/{pattern.strip('/')}/*") for pattern in patterns)
 
 
 def rate_setting(name: str) -> str | None:
@@ -29,9 +24,7 @@ def rate_setting(name: str) -> str | None:
 
 def variables_to_train(model: Method, settings: Settings) -> dict[str, Any]:
     trainable = {name: variable for name, variable in model.variables().items() if variable.trainable}
-    for pattern in settings.freeze:
-        if not any(matches(name, (pattern,)) for name in trainable):
-            raise HdsaError(f"--freeze {pattern} matches no variable. `hdsa inspect RUN` lists their names.")
+    require_matches("--freeze", settings.freeze, trainable)
     moving = {
         name: variable
         for name, variable in trainable.items()

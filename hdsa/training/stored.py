@@ -18,7 +18,8 @@ class Stored:
     def open(cls, location: str | Path) -> "Stored":
         path = Path(location)
         if path.suffix == ".npz" and path.is_file():
-            run = RunFolder(path.parents[1] if path.parent.name == "checkpoints" else path.parent)
+            folder = path.absolute().parent
+            run = RunFolder(folder.parent if folder.name == "checkpoints" else folder)
             run.read_manifest()
             return cls({name: array for name, array in load_arrays(path).items() if name != "state"}, run)
         if (run := RunFolder(path)).manifest.exists():

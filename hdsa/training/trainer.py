@@ -38,6 +38,10 @@ class Progress:
     stage_start: int = 0  # the step after which a second stage began; schedules and the average start again there
     stopped: str | None = None  # why
 
+    @property
+    def kept_second_stage_steps(self) -> int:
+        return max(self.best_step - self.stage_start, 0) if self.stage_start else 0
+
 
 class Trainer:
     """What hooks see. `model` is trained; `average` follows it, and is the one that is scored and kept."""
@@ -64,7 +68,8 @@ class Trainer:
 
     def stop(self, reason: str) -> None:
         """Ends training after this step. Dev is still scored."""
-        self.progress.stopped = self.progress.stopped or reason
+        if self.progress.stopped in (None, "patience"):  # which ends only a stage
+            self.progress.stopped = reason
 
     def switch(self) -> None:
         """Goes on with the settings of --switch."""

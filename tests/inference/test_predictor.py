@@ -100,10 +100,13 @@ def test_without_attention_weights_are_gradient_times_input(tiny):
     assert explained["sentences"][0]["token_weights"][0] == pytest.approx((margins[0] - margins[1]) / 0.1, rel=0.02)
 
 
-@pytest.mark.parametrize(("steps", "sharpening"), [(2, 1), (4, 2)])
-def test_a_teachers_sharpening_is_divided_out_on_the_target(tiny, tiny_target, steps, sharpening):
-    quick_train("run", **tiny, encoder="bow", target=tiny_target, max_steps=steps)
+def test_a_teacher_is_no_surer_on_the_target_than_its_first_stage(tiny):
+    settings = tiny | {"encoder": "bow", "target": CLEAN, "epochs": 2, "max_steps": None, "lr": 0.05}
+    quick_train("naive", **settings, method="naive")
+    quick_train("run", **settings)
     model = hdsa.load("run")
-    on_target = probabilities(model.predict_file(CLEAN))
-    on_source = load_arrays(model.folder.scores("test"))["probabilities"] ** (1 / sharpening)
-    np.testing.assert_allclose(on_target, on_source / on_source.sum(1, keepdims=True), atol=1e-5)
+    before, after = (probabilities(each.predict_file(CLEAN)).max(1).mean() for each in (hdsa.load("naive"), model))
+    untempered = load_arrays(model.folder.scores("test"))["probabilities"].max(1).mean()
+    assert untempered - 0.01 > after == pytest.approx(before, abs=1e-3)
+    on_its_source = json.loads(model.folder.result.read_text())["test"]["calibration_error"]
+    assert model.evaluate(tiny["dataset"])["calibration_error"] == pytest.approx(on_its_source, abs=1e-5)

@@ -102,3 +102,14 @@ def test_the_example_plugin(tiny, tiny_target):
     for use in (lambda: hdsa.load("run"), lambda: hdsa.train(out="run", resume=True)):
         with pytest.raises(HdsaError, match="--plugin"):
             use()
+
+
+def test_a_plugin_inherits_what_its_built_in_ancestor_needs():
+    Path("mine.py").write_text(
+        "from hdsa.models.encoders import bow, nsc\n"
+        "class Bag(bow.Bow): pass\n"
+        "class Users(nsc.Nscua): pass\n"
+        "ENCODERS = {'bag': Bag, 'users': Users}\n"
+    )
+    encoders = Registry.with_plugins("mine.py").encoders
+    assert (encoders["bag"].needs, encoders["users"].needs) == ((), ("text", "vectors", "user"))

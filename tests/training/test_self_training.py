@@ -1,13 +1,25 @@
 """The two stages of --method teacher."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import hdsa
 from hdsa.data.schema import TARGET
-from hdsa.data.texts import UNKNOWN, Texts
+from hdsa.data.texts import Texts
 from hdsa.training.shares import expected_shares, with_shares, word_distance
-from tests.helpers import assert_same_arrays, best, last_checkpoint, quick_train
+from tests.helpers import (
+    CLEAN,
+    assert_same_arrays,
+    best,
+    last_checkpoint,
+    lines_of,
+    quick_train,
+    rated,
+    trainer_for,
+    write_corpus,
+)
 
 
 class Watch(hdsa.Hook):
@@ -44,13 +56,33 @@ def test_each_stage_has_its_own_schedule_and_epochs_can_be_raised(pair):
     assert quick_train("run", resume=True, max_steps=None, epochs=2)["epochs"] == 3
 
 
-def test_max_steps_leaves_room_for_the_second_stage_or_the_run_says_so(pair, caplog):
-    watch = Watch()
-    assert quick_train("run", **pair | {"max_steps": 7, "patience": 0}, hooks=[watch])["steps"] == 6
-    assert [TARGET in domain for domain, *_ in watch.steps] == [False] * 4 + [True] * 2
-    assert "before it trained on the target" not in caplog.text
-    quick_train("short", **pair | {"max_steps": 1})
-    assert "before it trained on the target" in caplog.text
+def test_a_run_that_is_stopped_before_adapting_says_so_and_can_go_on(pair, caplog):
+    assert quick_train("run", **pair | {"max_steps": 2}, epochs=2)["second_stage_steps"] == 0
+    assert "has not trained on the target" in caplog.text and "NOT ADAPTED" in str(hdsa.report("run"))
+    assert quick_train("run", resume=True, max_steps=100)["second_stage_steps"] == 2
+    assert "NOT ADAPTED" not in str(hdsa.report("run"))
+    quick_train("unbroken", **pair, epochs=2)
+    assert_same_arrays(best("run"), best("unbroken"))
+
+
+def test_a_hooks_stop_outlasts_patience(pair):
+    class Stop(hdsa.Hook):
+        def after_epoch(self, trainer, scores):
+            if trainer.progress.stopped:
+                trainer.stop("mine")
+
+    result = quick_train("run", **pair, lr=1e-9, patience=1, hooks=[Stop()])
+    assert (result["stopped_by"], result["epochs"]) == ("mine", 2)
+
+
+def test_a_second_stage_that_ruins_the_source_is_not_kept(pair, caplog):
+    class Ruin(hdsa.Hook):
+        def before_step(self, trainer):
+            if trainer.progress.stage_start:
+                trainer.model.peers[0].classifier.bias.assign([1e3, 0, 0, 0, 0])
+
+    result = quick_train("run", **pair, lr=0.1, epochs=3, average=0, hooks=[Ruin()])
+    assert result["best_epoch"] <= 3 < result["epochs"] and "adapting did worse" in caplog.text
 
 
 @pytest.mark.parametrize("last_step", [3, 4, 5])
@@ -69,14 +101,25 @@ def test_a_run_resumes_exactly_in_either_stage(pair, last_step):
     assert_same_arrays(best("broken"), best("unbroken"))
 
 
-def test_fours_and_fives_move_towards_the_usual_as_the_domains_part():
-    def texts(*tokens):
-        return Texts(np.array(tokens), np.array([len(tokens)]), np.array([1]))
+def test_a_small_sample_of_the_same_text_is_not_distant():
+    def texts(reviews, shift=0):
+        tokens = (rng.zipf(1.3, 50 * reviews) + shift) % 2000
+        return Texts(tokens, np.full(reviews, 50), np.ones(reviews, int))
 
-    assert word_distance(texts(2, 3), texts(3, 2, 2, 3), 5) == 0
-    assert word_distance(texts(2, 3), texts(2, 3, 3, UNKNOWN), 5) == 0.25
+    rng = np.random.default_rng(0)
+    source = texts(2000)
+    assert word_distance(source, texts(100), 2000) < 0.07
+    assert word_distance(source, texts(100, shift=1), 2000) > 0.25
+
+
+def test_fours_and_fives_move_towards_the_usual_only_among_five_real_stars(tiny, monkeypatch):
+    def shares(**settings):
+        return expected_shares(predicted, trainer_for(**tiny | settings, target=CLEAN, encoder="bow").data)
+
+    monkeypatch.setattr("hdsa.training.shares.word_distance", lambda *_: 0.25)
     predicted = np.array([0.2, 0.1, 0.1, 0.4, 0.2])
-    for distance, top in [(0, [0.4, 0.2]), (0.25, [0.3, 0.3]), (1, [0.2, 0.4])]:
-        np.testing.assert_allclose(expected_shares(predicted, distance), [0.2, 0.1, 0.1, *top])
+    np.testing.assert_allclose(shares(), [0.2, 0.1, 0.1, 0.3, 0.3])
+    extremes = write_corpus(Path("extremes"), rated(lines_of(CLEAN), lambda rating: 1 if rating < 3 else 5))
+    assert shares(dataset=extremes) is shares(label_map="5,4,3,2,1") is predicted
     labels = with_shares(np.random.default_rng(0).dirichlet(np.ones(5), 100), predicted)
     np.testing.assert_allclose([*labels.mean(0), *labels.sum(1)], [*predicted, *[1] * 100], atol=1e-6)

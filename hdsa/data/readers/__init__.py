@@ -1,5 +1,6 @@
 """One set of readers for every command. All of them stream."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, islice
@@ -14,6 +15,8 @@ from hdsa.data.review import Label, Review
 from hdsa.errors import HdsaError, bad_file
 
 __all__ = ["Request", "has_labels", "read_reviews"]
+
+log = logging.getLogger(__name__)
 
 FORMATS = {
     **{".ss": "ss", ".csv": "csv", ".tsv": "tsv", ".parquet": "parquet"},
@@ -86,8 +89,9 @@ def read_reviews(path: Path, request: Request) -> Iterator[Review]:
 
 
 def has_labels(path: Path, request: Request) -> bool:
-    """Whether the file's first review carries a label."""
+    """Whether the file's first review carries a label. If not, the log says why."""
     try:
         return bool(next(read_reviews(path, replace(request, labelled=True))))
-    except HdsaError:
+    except HdsaError as error:
+        log.warning("This file will not be scored. %s", error)
         return False

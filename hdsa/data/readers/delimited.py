@@ -76,7 +76,8 @@ def read_delimited(path: Path, lines: Iterator[str], request: Request) -> Rows:
             raise bad_file(path, index + 1, f"two columns are called {name}. Rename one.")
     width = max(place for place, name in enumerate(header, 1) if name)
     body = chain(head[index + 1 :], lines)
-    tabbed = delimiter == "\t" or (len(header) == 1 and ".tsv" in path.name.lower())
+    named_tsv = request.reading.input_format == "tsv" or ".tsv" in path.name.lower()
+    tabbed = delimiter == "\t" or (len(header) == 1 and named_tsv)
     line = index + 2
     try:
         for consumed, cells in _tab_rows(body, len(header)) if tabbed else _quoted_rows(body, delimiter):

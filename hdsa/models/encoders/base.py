@@ -15,7 +15,7 @@ class Encoding(NamedTuple):
 
 
 class Encoder(Module):
-    needs: tuple[str, ...] = WORDS  # read for plugins; see registry.Entry
+    needs: tuple[str, ...] = WORDS  # of a plugin; the built-in ones' are in the registry
     # With several equal parts in the vector, the weight of the loss of a classifier on each part alone.
     view_weights: tuple[float, ...] = ()
     ids: tuple[str, ...] = ()  # of "user" and "product": those that it has vectors for

@@ -23,7 +23,7 @@ def agrees(logits: Tensor, classes: Tensor) -> Tensor:
 
 
 class Method(Module):
-    needs: tuple[str, ...] = ("target",)  # read for plugins; see registry.Entry
+    needs: tuple[str, ...] = ("target",)  # of a plugin; the built-in ones' are in the registry
     scalars: tuple[str, ...] = ()  # settings that reach `losses` as `run.scalars`, so that --schedule can move them
 
     def __init__(self, plan: Blueprint, peers: int = 1) -> None:

@@ -10,7 +10,6 @@ from hdsa.models.peer import Output, Peer, cross_entropy
 
 
 class Dann(Naive):
-    needs: tuple[str, ...] = ("target",)
     scalars: tuple[str, ...] = ("lambda",)
 
     def __init__(self, plan: Blueprint, peers: int = 1) -> None:

@@ -12,7 +12,6 @@ from hdsa.models.peer import Output
 
 
 class Teacher(Naive):
-    needs = ("target",)
     scalars = ("teacher_weight",)
 
     def __init__(self, plan: Blueprint) -> None:

@@ -12,12 +12,14 @@ from hdsa.data.batching import Batches
 from hdsa.data.schema import TARGET, Examples
 from hdsa.models.build import assign
 from hdsa.training.hooks import Hook
-from hdsa.training.shares import FIVE_STARS, expected_shares, with_shares, word_distance
+from hdsa.training.metrics import confidence, temperature_for_confidence
+from hdsa.training.shares import expected_shares, with_shares
 from hdsa.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
 RELABEL_EVERY = 32
+REVIEWS_FOR_SHARES, REVIEWS_FOR_CONFIDENCE = 2048, 512
 SHARPENING = 2
 TARGET_WORD_DROPOUT = 0.3
 ENOUGH_TARGET_REVIEWS = 36_000
@@ -39,32 +41,33 @@ class SelfTraining(Hook):
     def before_step(self, trainer: Trainer) -> None:
         step, start = trainer.progress.step, trainer.progress.stage_start
         if start and (step - start) % RELABEL_EVERY == 0:
-            rows = [trainer.batches.domains[TARGET][each] for each in range(step, step + RELABEL_EVERY)]
-            self._relabel(trainer, self.target.take(np.unique(np.concatenate(rows))))
+            self._relabel(trainer)
 
     def after_epoch(self, trainer: Trainer, scores: Mapping[str, Any]) -> None:
-        if not trainer.progress.stage_start and self._first_stage_is_over(trainer):
+        progress = trainer.progress
+        if progress.stage_start:
+            # Sharpened labels make the model surer on the target than it has cause to be.
+            logits = self._logits(trainer, self._sample())
+            trainer.average.target_temperature.assign(temperature_for_confidence(logits, self.state["confidence"]))
+        elif progress.stopped == "patience" or progress.step >= trainer.total_steps:
             self._start_second_stage(trainer)
-        if trainer.progress.stage_start and trainer.settings.select == "dev":
-            trainer.progress.best_accuracy = -1  # the source's dev split cannot see gains on the target: keep the last
+        if progress.stage_start and trainer.settings.select == "dev":
+            # The source's dev split cannot see gains on the target, so any epoch is kept that it does not condemn.
+            progress.best_accuracy = self.state["least_accuracy"]
 
     def end(self, trainer: Trainer) -> None:
         progress = trainer.progress
-        if progress.stopped in ("max-steps", "max-minutes") and progress.stage_start in (0, progress.step):
-            log.warning("The run stopped before it trained on the target. Raise its limit, and add --resume.")
+        finished = progress.stopped or progress.step >= trainer.total_steps
+        if finished and not progress.kept_second_stage_steps:
+            ran = 0 < progress.stage_start < progress.step
+            cause = "adapting did worse on dev" if ran else f"the run stopped before that stage ({progress.stopped})"
+            log.warning("The model that is kept has not trained on the target: %s.", cause)
 
     def _epochs_to_adapt(self, trainer: Trainer) -> int:
         data = trainer.data
         longer = self.target.texts.token_counts.mean() / max(data.source.texts.token_counts.mean(), 1)
         affordable = int(WORK_ALLOWED * trainer.epoch / (1 + TARGET_TOKEN_COST * longer))
         return max(min(math.ceil(ENOUGH_TARGET_REVIEWS / len(data.source_rows)), affordable), 1)
-
-    def _first_stage_is_over(self, trainer: Trainer) -> bool:
-        progress, per_epoch = trainer.progress, trainer.batches.steps_per_epoch
-        end_if_later = progress.step + (1 + self._epochs_to_adapt(trainer)) * per_epoch
-        running_out = end_if_later > (trainer.settings.max_steps or math.inf)
-        finished = progress.stopped == "patience" or progress.step >= trainer.total_steps
-        return progress.step % per_epoch == 0 and (finished or running_out)
 
     def _start_second_stage(self, trainer: Trainer) -> None:
         progress, epochs = trainer.progress, self._epochs_to_adapt(trainer)
@@ -78,6 +81,9 @@ class SelfTraining(Hook):
         progress.stage_start = progress.step
         progress.stopped = None if progress.stopped == "patience" else progress.stopped
         self.state["extra_epochs"] = trainer.epoch + epochs - trainer.settings.epochs  # so --epochs can be raised
+        noise = 0.5 / math.sqrt(len(trainer.data.scored["dev"].truth))  # the largest standard error of its accuracy
+        self.state["least_accuracy"] = progress.best_accuracy - 3 * noise
+        self.state["confidence"] = confidence(self._logits(trainer, self._sample()))
         self._add_target(trainer)
 
     def _add_target(self, trainer: Trainer) -> None:
@@ -86,19 +92,30 @@ class SelfTraining(Hook):
         trainer.batches = Batches(data.source, data.source_rows, self.target, doubled, TARGET_WORD_DROPOUT)
         trainer.total_steps = (settings.epochs + self.state["extra_epochs"]) * trainer.batches.steps_per_epoch
 
-    def _relabel(self, trainer: Trainer, coming: Examples) -> None:
-        logits = trainer.scorer(coming)["logits"][:, 0].astype(float) / float(trainer.average.temperature)
-        if "shares" not in self.state:
-            self.state["shares"] = self._sharpened_shares(trainer, softmax(logits, 1)).tolist()
-            trainer.average.target_temperature.assign(SHARPENING)
-        labels = with_shares(softmax(SHARPENING * logits, 1), np.array(self.state["shares"]))
-        self.labels.scatter_nd_update(coming.index[:, None], labels.astype(np.float32))
+    def _sample(self) -> np.ndarray:
+        return np.random.default_rng(0).permutation(len(self.target))[:REVIEWS_FOR_CONFIDENCE]
 
-    def _sharpened_shares(self, trainer: Trainer, probabilities: np.ndarray) -> np.ndarray:
+    def _coming(self, trainer: Trainer, steps: int) -> np.ndarray:
+        """The target's rows in the next steps."""
+        batches, now = trainer.batches.domains[TARGET], trainer.progress.step
+        return np.unique(np.concatenate([batches[step] for step in range(now, now + steps)]))
+
+    def _logits(self, trainer: Trainer, rows: np.ndarray) -> np.ndarray:
+        """The teacher's, calibrated on the source's dev split."""
+        logits = trainer.scorer(self.target.take(rows))["logits"][:, 0]
+        return logits.astype(float) / float(trainer.average.temperature)
+
+    def _relabel(self, trainer: Trainer) -> None:
+        if "shares" not in self.state:
+            self.state["shares"] = self._sharpened_shares(trainer).tolist()
+        rows = self._coming(trainer, RELABEL_EVERY)
+        logits = self._logits(trainer, rows)
+        labels = with_shares(softmax(SHARPENING * logits, 1), np.array(self.state["shares"]))
+        self.labels.scatter_nd_update(rows[:, None], labels.astype(np.float32))
+
+    def _sharpened_shares(self, trainer: Trainer) -> np.ndarray:
         """They come from the model that has not seen the target, and then hold still."""
-        data = trainer.data
-        if data.schema.scale.classes == FIVE_STARS:
-            distance = word_distance(data.source.texts, self.target.texts, len(data.schema.vocabulary))
-            probabilities = with_shares(probabilities, expected_shares(probabilities.mean(0), distance))
-        sharpened = probabilities**SHARPENING
+        steps = math.ceil(min(REVIEWS_FOR_SHARES, len(self.target)) / trainer.settings.batch_size)
+        probabilities = softmax(self._logits(trainer, self._coming(trainer, steps)), 1)
+        sharpened = with_shares(probabilities, expected_shares(probabilities.mean(0), trainer.data)) ** SHARPENING
         return (sharpened / sharpened.sum(1, keepdims=True)).mean(0)

@@ -1,5 +1,6 @@
 """Hooks that change how the next steps train."""
 
+import logging
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -11,10 +12,14 @@ from hdsa.training.schedules import parse_schedules
 from hdsa.training.step import variables_to_train
 from hdsa.training.trainer import Trainer
 
+log = logging.getLogger(__name__)
+
 
 class Schedule(Hook):
     def begin(self, trainer: Trainer) -> None:
         self.shapes = parse_schedules(trainer.settings.schedule)
+        for name in sorted(self.shapes.keys() - set(trainer.training_step.scalar_names)):
+            log.warning("--schedule %s does nothing: --method %s has no such scalar.", name, trainer.settings.method)
 
     def before_step(self, trainer: Trainer) -> None:
         start, end = trainer.progress.stage_start, min(trainer.total_steps, trainer.settings.max_steps or math.inf)

@@ -36,7 +36,8 @@ class EarlyStopping(Hook):
                 log.info("The run stopped for lack of gains on dev. Raise --patience too, to go further.")
 
     def after_epoch(self, trainer: Trainer, scores: Mapping[str, Any]) -> None:
-        if 0 < trainer.settings.patience <= trainer.epoch - trainer.progress.best_epoch:
+        last_gain = max(trainer.progress.best_epoch, trainer.progress.stage_start // trainer.batches.steps_per_epoch)
+        if 0 < trainer.settings.patience <= trainer.epoch - last_gain:
             trainer.stop("patience")
 
 

@@ -79,7 +79,8 @@ class Importance(Hook):
     def after_step(self, trainer: Trainer, outputs: Mapping[str, float]) -> None:
         if (step := trainer.progress.step) % trainer.settings.importance_every:
             return
-        examples = Examples.join([trainer.batches.examples(n) for n in range(max(step - RECENT_BATCHES, 0), step)])
+        recent = range(max(step - RECENT_BATCHES, trainer.progress.stage_start), step)
+        examples = Examples.join([trainer.batches.examples(n) for n in recent])
         texts, weights, words = examples.texts, self.attributor(examples), trainer.data.schema.vocabulary.words
         measure, masses = "gradient x input", np.abs(weights["words"])
         if self.attributor.attends:
