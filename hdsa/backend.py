@@ -35,6 +35,8 @@ def _keras_put_off() -> Iterator[None]:
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("XLA_FLAGS", "--xla_cpu_prefer_vector_width=512")
+# Keeps a step's scratch memory. With malloc, the system hands large buffers out anew, page by page, at every step.
+os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
 with _stderr_muted(), _keras_put_off():
     import tensorflow as tf
 
