@@ -7,8 +7,8 @@ for source in clothing tablets restaurants; do
         [ "$source" != "$target" ] || continue
         pair="checkpoints/star_pairs/dataset=$source,target=$target"
         for method in dann daml; do
-            hdsa --dataset "$source" --target "$target" --method "$method" --checkpoint "$pair,method=naive,seed=0" \
-                --batch-size 128 --max-steps 250 --out "$pair,method=$method,seed=0" --resume "$@"
+            hdsa --dataset "$source" --target "$target" --method "$method" --checkpoint "$pair,method=naive,seed=1" \
+                --seed 1 --batch-size 128 --max-steps 250 --out "$pair,method=$method,seed=1" --resume "$@"
         done
     done
 done
