@@ -103,9 +103,9 @@ class Benchmark:
     def models(self) -> None:
         """A training step's time for each review and encoder pass, against nscla's. The two take turns."""
         from hdsa.data.prepared import Prepared
-        from hdsa.models.registry import ENCODERS, METHODS
-        from hdsa.training.job import open_sources
+        from hdsa.registry import ENCODERS, METHODS
         from hdsa.training.plan import Plan
+        from hdsa.training.train import open_sources
         from hdsa.training.trainer import Trainer
 
         def stepper(**settings: str) -> Any:

@@ -1,13 +1,13 @@
 """A plugin: entropy minimisation on the target (Grandvalet and Bengio, 2004), with a setting of its own.
 
-python run.py --plugin experiments/plugin_example.py --target demo-shifted --method entropy --entropy-weight 0.2
+python pass_.py --plugin experiments/plugin_example.py --target demo-shifted --method entropy --entropy-weight 0.2
 """
 
 from hdsa.backend import tf
 from hdsa.config import Settings, setting
-from hdsa.data.batch import Batch
-from hdsa.models.methods.base import Losses
-from hdsa.models.methods.naive import Naive
+from hdsa.data.batches.batch import Batch
+from hdsa.methods.base import Losses
+from hdsa.methods.naive import Naive
 from hdsa.models.module import Pass
 from hdsa.models.peer import Output
 
@@ -20,10 +20,10 @@ class Entropy(Naive):
     needs = ("target",)
     scalars = ("entropy_weight",)
 
-    def add_losses(self, losses: Losses, outputs: list[Output], batch: Batch, run: Pass) -> None:
+    def add_losses(self, losses: Losses, outputs: list[Output], batch: Batch, pass_: Pass) -> None:
         logits = outputs[0].logits  # [reviews, classes]
         entropy = -tf.reduce_sum(tf.nn.softmax(logits) * tf.nn.log_softmax(logits), -1)
-        losses.terms["entropy"] = run.scalars["entropy_weight"] * batch.target_mean(entropy)
+        losses.terms["entropy"] = pass_.scalars["entropy_weight"] * batch.target_mean(entropy)
 
 
 SETTINGS = EntropySettings

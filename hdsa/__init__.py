@@ -5,29 +5,29 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from hdsa.config import Settings as Settings
-    from hdsa.data.importing import import_reviews as import_reviews
+    from hdsa.data.corpus.importing import import_reviews as import_reviews
     from hdsa.errors import HdsaError as HdsaError
     from hdsa.inference.model import load as load
+    from hdsa.scoring.runner import Aggregate as Aggregate
+    from hdsa.scoring.runner import Runner as Runner
     from hdsa.studies.report import report as report
     from hdsa.studies.sweep import sweep as sweep
     from hdsa.training.hooks import Hook as Hook
-    from hdsa.training.job import prepare as prepare
-    from hdsa.training.job import train as train
-    from hdsa.training.runner import Aggregate as Aggregate
-    from hdsa.training.runner import Runner as Runner
+    from hdsa.training.train import prepare as prepare
+    from hdsa.training.train import train as train
 
 _HOMES = {
-    "Aggregate": "training.runner",
+    "Aggregate": "scoring.runner",
     "HdsaError": "errors",
     "Hook": "training.hooks",
-    "Runner": "training.runner",
+    "Runner": "scoring.runner",
     "Settings": "config",
-    "import_reviews": "data.importing",
+    "import_reviews": "data.corpus.importing",
     "load": "inference.model",
-    "prepare": "training.job",
+    "prepare": "training.train",
     "report": "studies.report",
     "sweep": "studies.sweep",
-    "train": "training.job",
+    "train": "training.train",
 }
 __all__ = list(_HOMES)
 

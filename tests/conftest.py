@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
-from hdsa.data.demo import write_demo
+from hdsa.data.corpus.demo import write_demo
 from tests.helpers import CLEAN, TINY, lines_of, quick_train, write_corpus
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)

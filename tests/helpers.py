@@ -9,9 +9,9 @@ import numpy as np
 import hdsa
 from hdsa.backend import tf
 from hdsa.data.prepared import Prepared
-from hdsa.training.job import open_sources
+from hdsa.runs.folder import RunFolder, load_arrays
 from hdsa.training.plan import Plan
-from hdsa.training.run_folder import RunFolder, load_arrays
+from hdsa.training.train import open_sources
 from hdsa.training.trainer import Trainer
 
 ROOT = Path(__file__).parents[1]

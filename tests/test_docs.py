@@ -8,7 +8,7 @@ import pytest
 
 from hdsa.cli.reference import settings_page
 from hdsa.config import read_toml
-from hdsa.models.registry import Registry
+from hdsa.registry import Registry
 from hdsa.studies.spec import Spec
 from tests.helpers import ROOT
 

@@ -25,7 +25,7 @@ plugin_option = click.option(
 
 
 def _load(run: str, plugin: tuple[str, ...], options: dict[str, Any]) -> "Model":
-    from hdsa.training.run_folder import RunFolder
+    from hdsa.runs.folder import RunFolder
 
     # These fail without waiting for TensorFlow.
     RunFolder(run).read_manifest()

@@ -68,7 +68,7 @@ class SettingsCommand(click.Command):
         return super().parse_args(ctx, self._one_value_a_flag(args, declared))
 
     def settings_of(self, args: list[str]) -> type[Reading]:
-        from hdsa.models.registry import Registry
+        from hdsa.registry import Registry
         from hdsa.training.plan import given_settings
 
         pairs = list(pairwise(self._one_value_a_flag(args, Settings)))

@@ -55,9 +55,9 @@ def import_(**options: Any) -> None:
 @click.argument("path")
 def inspect(path: str) -> None:
     """List the variables of a run, or of any TensorFlow checkpoint."""
-    from hdsa.training.stored import Stored
+    from hdsa.runs.weights import Weights
 
-    rows = [[name, list(array.shape), array.dtype.name] for name, array in Stored.open(path).arrays.items()]
+    rows = [[name, list(array.shape), array.dtype.name] for name, array in Weights.open(path).arrays.items()]
     click.echo(tabulate(rows, ["name", "shape", "type"]))
 
 

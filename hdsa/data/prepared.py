@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from hdsa.config import TrainingSettings
-from hdsa.data.lexicon import Lexicon, build_lexicon
-from hdsa.data.ratings import DROPPED, Comparison, IncomparableScales
-from hdsa.data.records import STATISTICS, Records, read_records, write_records
+from hdsa.data.batches.records import STATISTICS, Records, read_records, write_records
+from hdsa.data.corpus.ratings import DROPPED, Comparison, IncomparableScales
+from hdsa.data.corpus.sources import Sources
 from hdsa.data.schema import SOURCE, TARGET, Examples, Schema, feature_statistics, frequent_ids
-from hdsa.data.sources import Sources
+from hdsa.data.text.lexicon import Lexicon, build_lexicon
 from hdsa.errors import HdsaError
 from hdsa.files import read_json
 

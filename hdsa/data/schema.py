@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from hdsa.data.pieces import Pieces
-from hdsa.data.ratings import Scale
-from hdsa.data.records import Records
+from hdsa.data.batches.records import Records
+from hdsa.data.corpus.ratings import Scale
 from hdsa.data.review import NO_ID
-from hdsa.data.texts import Texts
-from hdsa.data.vocabulary import Vocabulary
+from hdsa.data.text.pieces import Pieces
+from hdsa.data.text.texts import Texts
+from hdsa.data.text.vocabulary import Vocabulary
 from hdsa.files import read_json, write_json
 
 SOURCE, TARGET = 0, 1

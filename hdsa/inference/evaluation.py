@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from hdsa.data.corpus import open_labelled
-from hdsa.data.lines import STDIN
-from hdsa.data.ratings import DROPPED, Comparison, Scale, natural_classes
+from hdsa.data.corpus.ratings import DROPPED, Comparison, Scale, natural_classes
+from hdsa.data.corpus.splits import open_labelled
 from hdsa.data.readers import read_reviews
+from hdsa.data.readers.lines import STDIN
 from hdsa.data.review import Label
 from hdsa.data.schema import SOURCE
 from hdsa.errors import HdsaError
 from hdsa.inference.predictor import Predictor
-from hdsa.training.metrics import score
+from hdsa.scoring.metrics import score
 
 
 def _compare_file(scale: Scale, labels: set[Label]) -> Comparison:

@@ -10,9 +10,9 @@ import numpy as np
 from jinja2 import Environment, PackageLoader
 
 from hdsa.data.review import SEPARATOR, Review, chunks
-from hdsa.data.texts import offsets
-from hdsa.data.tokenizer import unescape
-from hdsa.data.vocabulary import words_of
+from hdsa.data.text.texts import offsets
+from hdsa.data.text.tokenizer import unescape
+from hdsa.data.text.vocabulary import words_of
 from hdsa.errors import HdsaError
 from hdsa.files import atomic
 from hdsa.inference.predictor import Predictor

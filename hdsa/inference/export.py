@@ -5,10 +5,10 @@ from typing import Any
 
 from hdsa.backend import tf
 from hdsa.config import Settings
-from hdsa.data.batch import Tensor, lane_batch
+from hdsa.data.batches.batch import Tensor, lane_batch
 from hdsa.data.review import MAX_CHARACTERS, SEPARATOR, TOO_LONG
-from hdsa.data.texts import UNKNOWN
-from hdsa.data.tokenizer import tokenize
+from hdsa.data.text.texts import UNKNOWN
+from hdsa.data.text.tokenizer import tokenize
 from hdsa.errors import HdsaError
 from hdsa.files import atomic, require_vacant, write_json
 from hdsa.inference.predictor import Predictor

@@ -11,19 +11,19 @@ import numpy as np
 
 from hdsa.backend import tf
 from hdsa.config import Reading
+from hdsa.data.batches.records import Records
 from hdsa.data.readers import Request, read_reviews
 from hdsa.data.readers.columns import find_column, parse_feature, parse_id, parse_text
-from hdsa.data.records import Records
 from hdsa.data.review import Review, chunks
 from hdsa.data.schema import SOURCE, TARGET, Examples, Schema
-from hdsa.data.texts import cut
-from hdsa.data.tokenizer import tokenised
+from hdsa.data.text.texts import cut
+from hdsa.data.text.tokenizer import tokenised
 from hdsa.errors import HdsaError
 from hdsa.models.build import assign, build_model
-from hdsa.models.registry import Registry
-from hdsa.training.attribution import Attributor
-from hdsa.training.run_folder import RunFolder
-from hdsa.training.scoring import Scorer
+from hdsa.registry import Registry
+from hdsa.runs.folder import RunFolder
+from hdsa.scoring.attribution import Attributor
+from hdsa.scoring.scorer import Scorer
 
 Features: TypeAlias = Sequence[Sequence[float] | Mapping[str, float]]
 

@@ -8,15 +8,15 @@ import numpy as np
 from hdsa.config import Settings
 from hdsa.data.schema import Schema
 from hdsa.errors import HdsaError
-from hdsa.models.methods.base import Method
+from hdsa.methods.base import Method
 from hdsa.models.module import Blueprint
-from hdsa.models.registry import Registry
+from hdsa.registry import Registry
 
 
 def build_model(settings: Settings, schema: Schema, registry: Registry, vectors: np.ndarray | None = None) -> Method:
     encoder = registry.encoders[settings.encoder].load()
-    plan = Blueprint(settings, schema, encoder, np.random.default_rng(settings.seed), vectors)
-    return registry.methods[str(settings.method)].load()(plan)
+    blueprint = Blueprint(settings, schema, encoder, np.random.default_rng(settings.seed), vectors)
+    return registry.methods[str(settings.method)].load()(blueprint)
 
 
 def assign(variables: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:

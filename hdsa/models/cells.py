@@ -7,7 +7,7 @@ Each takes `x = W input + b` and `r = U h`, both [lanes, gates * units], and a s
 from typing import Protocol, TypeAlias
 
 from hdsa.backend import tf
-from hdsa.data.batch import Tensor
+from hdsa.data.batches.batch import Tensor
 
 Tensors: TypeAlias = tuple[Tensor, ...]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from hdsa.backend import tf
 from hdsa.config import Settings
-from hdsa.data.batch import Layout, Tensor
+from hdsa.data.batches.batch import Layout, Tensor
 from hdsa.data.schema import Schema
 
 DROPOUT_MASKS = 64

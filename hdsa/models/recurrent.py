@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hdsa.backend import tf
-from hdsa.data.batch import Layout, Tensor
+from hdsa.data.batches.batch import Layout, Tensor
 from hdsa.models.cells import Cell, Tensors
+from hdsa.models.matmul import affine, affine_gradients, product, transposed
 from hdsa.models.module import Blueprint, Module, Pass, variable
-from hdsa.models.products import affine, affine_gradients, product, transposed
 
 
-def scan(cell: Cell, table: Tensor, kernel: Tensor, positions: Tensor, starts: Tensor, run: Pass) -> Tensor:
+def scan(cell: Cell, table: Tensor, kernel: Tensor, positions: Tensor, starts: Tensor, pass_: Pass) -> Tensor:
     """Runs `cell` down every lane, and clears its state wherever a sequence starts.
 
     table: [rows, gates * units] projected inputs. kernel: [units, gates * units]. positions, starts: [steps, lanes].
@@ -22,10 +22,10 @@ def scan(cell: Cell, table: Tensor, kernel: Tensor, positions: Tensor, starts: T
     carried = 1 - tf.cast(starts, tf.float32)[..., None]
     zeros = (tf.zeros([lanes, units]),) * cell.states
     # What the backward pass needs is kept in the products' type. XLA would widen a bfloat16 array, so as raw bits.
-    bits = tf.int16 if run.dtype == tf.bfloat16 else tf.float32
+    bits = tf.int16 if pass_.dtype == tf.bfloat16 else tf.float32
 
     def narrowed(values: Tensor) -> Tensor:
-        return tf.bitcast(tf.cast(values, run.dtype), bits)
+        return tf.bitcast(tf.cast(values, pass_.dtype), bits)
 
     def tape(width: int, dtype: Any) -> Any:
         return tf.TensorArray(dtype, steps, element_shape=[positions.shape[1], width])
@@ -35,17 +35,17 @@ def scan(cell: Cell, table: Tensor, kernel: Tensor, positions: Tensor, starts: T
 
     def forward(table: Tensor, kernel: Tensor) -> list[Tensor]:
         """h and, if gradients will be needed, the cell's factors."""
-        kernel = tf.cast(kernel, run.dtype)
+        kernel = tf.cast(kernel, pass_.dtype)
 
         def body(t: Tensor, state: Tensors, tapes: list[Any]) -> Any:
             carry = tf.gather(carried, t)
             state = tuple(part * carry for part in state)
             x = tf.gather(table, tf.gather(positions, t))
-            state, factors = cell.step(x, product(state[0], kernel, run.dtype), state)
-            kept = [state[0], *map(narrowed, factors if run.differentiable else ())]
+            state, factors = cell.step(x, product(state[0], kernel, pass_.dtype), state)
+            kept = [state[0], *map(narrowed, factors if pass_.differentiable else ())]
             return t + 1, state, [tape.write(t, values) for tape, values in zip(tapes, kept, strict=True)]
 
-        tapes = [tape(units, tf.float32), *(tape(units, bits) for _ in range(cell.factors * run.differentiable))]
+        tapes = [tape(units, tf.float32), *(tape(units, bits) for _ in range(cell.factors * pass_.differentiable))]
         return [tape.stack() for tape in loop(body, zeros, tapes)[-1]]
 
     @tf.custom_gradient
@@ -53,25 +53,25 @@ def scan(cell: Cell, table: Tensor, kernel: Tensor, positions: Tensor, starts: T
         h, *factors = forward(table, kernel)
 
         def backward(d_h: Tensor) -> tuple[Tensor, Tensor]:
-            back_kernel = transposed(kernel, run.dtype)
+            back_kernel = transposed(kernel, pass_.dtype)
 
             def body(done: Tensor, d_state: Tensors, d_table: Tensor, d_rs: Any) -> Any:
                 t = steps - 1 - done
-                now = tuple(tf.cast(tf.bitcast(factor[t], run.dtype), tf.float32) for factor in factors)
+                now = tuple(tf.cast(tf.bitcast(factor[t], pass_.dtype), tf.float32) for factor in factors)
                 d_x, d_r, d_state = cell.derivative((d_state[0] + d_h[t], *d_state[1:]), now)
-                d_state = (d_state[0] + product(d_r, back_kernel, run.dtype)[:, :units], *d_state[1:])
+                d_state = (d_state[0] + product(d_r, back_kernel, pass_.dtype)[:, :units], *d_state[1:])
                 d_table = tf.tensor_scatter_nd_add(d_table, positions[t][:, None], d_x)
                 return done + 1, tuple(part * carried[t] for part in d_state), d_table, d_rs.write(t, narrowed(d_r))
 
             *_, d_table, d_rs = loop(body, zeros, tf.zeros_like(table), tape(gates, bits))
             # One product gives the kernel's gradient over all steps.
             previous = tf.reshape(tf.pad(h[:-1], [[1, 0], [0, 0], [0, 0]]) * carried, [-1, units])
-            d_r = tf.bitcast(tf.reshape(d_rs.stack(), [-1, gates]), run.dtype)
-            return d_table, affine_gradients(previous, d_r, run.dtype)[0]
+            d_r = tf.bitcast(tf.reshape(d_rs.stack(), [-1, gates]), pass_.dtype)
+            return d_table, affine_gradients(previous, d_r, pass_.dtype)[0]
 
         return h, backward
 
-    return differentiable(table, tf.identity(kernel)) if run.differentiable else forward(table, kernel)[0]
+    return differentiable(table, tf.identity(kernel)) if pass_.differentiable else forward(table, kernel)[0]
 
 
 class Rows(NamedTuple):
@@ -84,30 +84,32 @@ class Rows(NamedTuple):
 class Recurrence(Module):
     """One direction."""
 
-    def __init__(self, plan: Blueprint, cell: Cell, inputs: int, units: int) -> None:
+    def __init__(self, blueprint: Blueprint, cell: Cell, inputs: int, units: int) -> None:
         self.cell, width = cell, len(cell.gate_biases) * units
-        self.kernel = variable(plan.glorot(inputs, width))
-        self.recurrent_kernel = variable(np.linalg.qr(plan.rng.normal(size=(width, units)))[0].T)
+        self.kernel = variable(blueprint.glorot(inputs, width))
+        self.recurrent_kernel = variable(np.linalg.qr(blueprint.rng.normal(size=(width, units)))[0].T)
         self.bias = variable(np.repeat(cell.gate_biases, units))
 
-    def __call__(self, inputs: Tensor | Rows, positions: Tensor, starts: Tensor, run: Pass) -> Tensor:
-        if isinstance(inputs, Rows) and run.projections is not None:
-            if self not in run.projections:
+    def __call__(self, inputs: Tensor | Rows, positions: Tensor, starts: Tensor, pass_: Pass) -> Tensor:
+        if isinstance(inputs, Rows) and pass_.projections is not None:
+            if self not in pass_.projections:
                 with tf.init_scope():  # now, and not for each batch
-                    run.projections[self] = affine(inputs.table, self.kernel, self.bias, run.dtype)
-            table, positions = run.projections[self], tf.gather(inputs.ids, positions)
+                    pass_.projections[self] = affine(inputs.table, self.kernel, self.bias, pass_.dtype)
+            table, positions = pass_.projections[self], tf.gather(inputs.ids, positions)
         else:
-            table = affine(inputs, self.kernel, self.bias, run.dtype)
-        return scan(self.cell, table, self.recurrent_kernel, positions, starts, run)
+            table = affine(inputs, self.kernel, self.bias, pass_.dtype)
+        return scan(self.cell, table, self.recurrent_kernel, positions, starts, pass_)
 
 
 class Bidirectional(Module):
-    def __init__(self, plan: Blueprint, cell: Cell, inputs: int) -> None:
-        self.forward, self.backward = (Recurrence(plan, cell, inputs, plan.settings.hidden_size // 2) for _ in range(2))
+    def __init__(self, blueprint: Blueprint, cell: Cell, inputs: int) -> None:
+        self.forward, self.backward = (
+            Recurrence(blueprint, cell, inputs, blueprint.settings.hidden_size // 2) for _ in range(2)
+        )
 
-    def __call__(self, inputs: Tensor | Rows, layout: Layout, run: Pass) -> Tensor:
+    def __call__(self, inputs: Tensor | Rows, layout: Layout, pass_: Pass) -> Tensor:
         """inputs: [rows, width], which `layout.positions` points into. Returns [steps, lanes, hidden]."""
         ends = tf.concat([layout.starts[1:], tf.ones_like(layout.starts[:1])], 0)
-        ahead = self.forward(inputs, layout.positions, layout.starts, run)
-        back = self.backward(inputs, tf.reverse(layout.positions, [0]), tf.reverse(ends, [0]), run)
-        return run.watch(self, tf.concat([ahead, tf.reverse(back, [0])], -1), layout)
+        ahead = self.forward(inputs, layout.positions, layout.starts, pass_)
+        back = self.backward(inputs, tf.reverse(layout.positions, [0]), tf.reverse(ends, [0]), pass_)
+        return pass_.watch(self, tf.concat([ahead, tf.reverse(back, [0])], -1), layout)

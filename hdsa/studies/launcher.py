@@ -14,8 +14,8 @@ from typing import Any
 from tqdm import tqdm
 
 from hdsa.errors import HdsaError
-from hdsa.training.job import train
-from hdsa.training.run_folder import RunBusy
+from hdsa.runs.folder import RunBusy
+from hdsa.training.train import train
 
 POLL_SECONDS = 0.5
 
@@ -60,7 +60,7 @@ def _train(out: Path, settings: Mapping[str, Any], device: str | None, directory
 def launch(out: Path, settings: Mapping[str, Any], device: str | None, watch: Callable[[], object]) -> None:
     """Calls `watch` now and then while the run trains. If that raises, the run is stopped."""
     context: Any = multiprocessing.get_context("forkserver" if os.name == "posix" else "spawn")
-    context.set_forkserver_preload(["hdsa.training.session", "hdsa.studies.launcher"])
+    context.set_forkserver_preload(["hdsa.training.course", "hdsa.studies.launcher"])
     received, errors = context.Pipe(duplex=False)
     process = context.Process(target=_train, args=(out, settings, device, Path.cwd(), errors))
     process.start()

@@ -16,8 +16,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 
 from hdsa.files import atomic
+from hdsa.runs.folder import load_arrays
 from hdsa.studies.report import Report, Run, varying
-from hdsa.training.run_folder import load_arrays
 
 FEWEST_VECTORS = 10
 

@@ -12,12 +12,12 @@ import numpy as np
 from hdsa.config import canonical
 from hdsa.errors import HdsaError, suggestion
 from hdsa.files import read_json
+from hdsa.runs.folder import RunFolder, load_arrays
+from hdsa.runs.provenance import differences
+from hdsa.scoring.metrics import BINARY_METRICS, METRICS
 from hdsa.studies.sweep import LOWER_IS_BETTER
 from hdsa.studies.table import Cell, Table
-from hdsa.training.metrics import BINARY_METRICS, METRICS
 from hdsa.training.plan import LOGGING
-from hdsa.training.provenance import differences
-from hdsa.training.run_folder import RunFolder, load_arrays
 
 RESAMPLES = 1000
 NOT_COMPARED = ("seed", "dataset", "target", "plugin", "data_dir", "cache_dir", "threads", *LOGGING)

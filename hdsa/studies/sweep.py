@@ -9,15 +9,15 @@ from uuid import uuid4
 from joblib import cpu_count
 
 from hdsa.config import DataSettings
-from hdsa.data.corpus import needs_download
-from hdsa.data.sources import Sources
+from hdsa.data.corpus.sources import Sources
+from hdsa.data.corpus.splits import needs_download
 from hdsa.errors import HdsaError, bad_file
 from hdsa.files import checksum, read_json, write_json
+from hdsa.runs.folder import RunFolder
+from hdsa.runs.provenance import differences, differences_in, provenance
+from hdsa.runs.weights import Weights
 from hdsa.studies.spec import Spec
 from hdsa.training.plan import RUNS, Plan, setting_changes
-from hdsa.training.provenance import differences, differences_in, provenance
-from hdsa.training.run_folder import RunFolder
-from hdsa.training.stored import Stored
 
 FORMAT = 1
 LOWER_IS_BETTER = ("rmse", "mae", "calibration_error")
@@ -33,7 +33,7 @@ def _validate(file: Path, spec: Spec, download: bool) -> dict[str, tuple[Plan, d
                 plans.append((name, Plan.of(settings)))
         for name, plan in plans:
             if plan.settings.checkpoint:
-                Stored.open(plan.settings.checkpoint)
+                Weights.open(plan.settings.checkpoint)
             if not download and any(needs_download(corpus, plan.settings.data_dir) for corpus in plan.corpora):
                 continue
             key = checksum(plan.settings.model_dump(include=set(DataSettings.model_fields)))

@@ -17,9 +17,9 @@ from filelock import FileLock
 from optuna.trial import FrozenTrial, TrialState
 
 from hdsa.files import read_json
+from hdsa.runs.folder import RunFolder
 from hdsa.studies.launcher import RunCutOff, RunFailed, launch
 from hdsa.studies.spec import Spec
-from hdsa.training.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
 

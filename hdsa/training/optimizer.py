@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 from hdsa.backend import tf
-from hdsa.data.batch import Tensor
+from hdsa.data.batches.batch import Tensor
 
 Slots: TypeAlias = dict[str, Tensor]
 

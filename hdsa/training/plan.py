@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from hdsa.config import SCALARS, Settings, canonical, read_toml
-from hdsa.data.corpus import find_path
-from hdsa.data.ratings import parse_label_map
+from hdsa.data.corpus.ratings import parse_label_map
+from hdsa.data.corpus.splits import find_path
 from hdsa.errors import HdsaError, bad_file
-from hdsa.models.registry import Registry
-from hdsa.training.provenance import differences_in
-from hdsa.training.run_folder import RunFolder
+from hdsa.registry import Registry
+from hdsa.runs.folder import RunFolder
+from hdsa.runs.provenance import differences_in
 from hdsa.training.schedules import parse_schedules
 
 RUNS = Path("checkpoints")

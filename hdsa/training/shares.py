@@ -3,7 +3,7 @@
 import numpy as np
 
 from hdsa.data.prepared import Data
-from hdsa.data.texts import Texts
+from hdsa.data.text.texts import Texts
 
 FIVE_STARS = [1, 2, 3, 4, 5]
 USUAL_FOUR_AND_FIVE = np.array([1 / 3, 2 / 3])

@@ -7,12 +7,12 @@ import numpy as np
 
 from hdsa.backend import has_fast_bfloat16, tf
 from hdsa.config import Settings
-from hdsa.data.batch import Batch, Tensor
+from hdsa.data.batches.batch import Batch, Tensor
 from hdsa.errors import HdsaError
-from hdsa.models.methods.base import Method
+from hdsa.methods.base import Method
 from hdsa.models.module import Pass
+from hdsa.models.patterns import matches, require_matches
 from hdsa.training.optimizer import Gradient, Optimizer
-from hdsa.training.patterns import matches, require_matches
 
 DRAWS_PER_SHARD = 4096
 

@@ -12,16 +12,16 @@ import numpy as np
 from scipy.special import softmax
 
 from hdsa.config import Settings
-from hdsa.data.batch import Batch
-from hdsa.data.batching import Batches
+from hdsa.data.batches.batch import Batch
+from hdsa.data.batches.batching import Batches
 from hdsa.data.prepared import Data
 from hdsa.models.build import assign, build_model
-from hdsa.models.registry import Registry
+from hdsa.registry import Registry
+from hdsa.runs.folder import RunFolder
+from hdsa.scoring.metrics import fit_temperature, score
+from hdsa.scoring.runner import Aggregate, Runner
+from hdsa.scoring.scorer import Scorer
 from hdsa.training.hooks import Hook
-from hdsa.training.metrics import fit_temperature, score
-from hdsa.training.run_folder import RunFolder
-from hdsa.training.runner import Aggregate, Runner
-from hdsa.training.scoring import Scorer
 from hdsa.training.step import TrainingStep, scalar_names
 
 

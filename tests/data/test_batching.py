@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hdsa.data.packing import Shape, fill_lanes
+from hdsa.data.batches.packing import Shape, fill_lanes
 from hdsa.data.schema import TARGET
 from tests.helpers import trainer_for, write_corpus
 

@@ -8,8 +8,8 @@ import pytest
 
 import hdsa
 from hdsa.config import Reading, Settings
-from hdsa.data import published
-from hdsa.data.corpus import open_labelled
+from hdsa.data.corpus import published
+from hdsa.data.corpus.splits import open_labelled
 from hdsa.data.readers import Request
 from hdsa.errors import HdsaError
 from tests.helpers import CASES, CLEAN, lines_of, write_corpus

@@ -8,9 +8,9 @@ import pytest
 import hdsa
 from hdsa.config import Settings
 from hdsa.data.cache import cached
-from hdsa.data.ratings import DROPPED, IncomparableScales, Scale
-from hdsa.data.texts import PADDING, UNKNOWN, cut
-from hdsa.data.vocabulary import RESERVED, Vocabulary
+from hdsa.data.corpus.ratings import DROPPED, IncomparableScales, Scale
+from hdsa.data.text.texts import PADDING, UNKNOWN, cut
+from hdsa.data.text.vocabulary import RESERVED, Vocabulary
 from tests.helpers import CLEAN, lines_of, rated, trainer_for, write_corpus
 
 

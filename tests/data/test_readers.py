@@ -14,8 +14,8 @@ from hdsa.backend import tf
 from hdsa.config import Reading
 from hdsa.data.readers import Request, read_reviews
 from hdsa.data.review import MAX_CHARACTERS
-from hdsa.data.tokenizer import tokenised
-from hdsa.data.vocabulary import words_of
+from hdsa.data.text.tokenizer import tokenised
+from hdsa.data.text.vocabulary import words_of
 from hdsa.errors import HdsaError
 from tests.helpers import CASES, CLEAN
 

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hdsa.data.review import Review
-from hdsa.data.tokenizer import tokenised, unescape
-from hdsa.data.vocabulary import words_of
+from hdsa.data.text.tokenizer import tokenised, unescape
+from hdsa.data.text.vocabulary import words_of
 
 
 def tokens(text):

@@ -3,7 +3,7 @@ import re
 import numpy as np
 import pytest
 
-from hdsa.data.vector_files import read_vectors
+from hdsa.data.text.vector_files import read_vectors
 from hdsa.errors import HdsaError
 from tests.helpers import CASES, assert_same_arrays, lines_of, trainer_for
 

@@ -9,7 +9,7 @@ import pytest
 import hdsa
 from hdsa.errors import HdsaError
 from hdsa.inference.output import write_csv
-from hdsa.training.run_folder import RunFolder, load_arrays
+from hdsa.runs.folder import RunFolder, load_arrays
 from tests.helpers import CASES, CLEAN, lines_of, probabilities, quick_train, rated
 
 

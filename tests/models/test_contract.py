@@ -7,14 +7,14 @@ import pytest
 
 import hdsa
 from hdsa.backend import tf
-from hdsa.data.batch import lane_batch
-from hdsa.data.packing import Packing, Steps
+from hdsa.data.batches.batch import lane_batch
+from hdsa.data.batches.packing import Packing, Steps
 from hdsa.errors import HdsaError
 from hdsa.models.build import assign, build_model
 from hdsa.models.module import Pass
-from hdsa.models.registry import ENCODERS, METHODS, Registry
-from hdsa.training.run_folder import load_arrays, save_arrays
-from hdsa.training.scoring import lane_inputs
+from hdsa.registry import ENCODERS, METHODS, Registry
+from hdsa.runs.folder import load_arrays, save_arrays
+from hdsa.scoring.scorer import lane_inputs
 from tests.helpers import CLEAN, PLUGIN, lines_of, quick_train, trainer_for, uncompiled, write_corpus
 
 

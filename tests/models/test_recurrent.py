@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from hdsa.backend import tf
-from hdsa.data.batch import lane_batch
+from hdsa.data.batches.batch import lane_batch
 from hdsa.models.module import Pass
-from hdsa.training.scoring import lane_inputs
+from hdsa.scoring.scorer import lane_inputs
 from tests.helpers import trainer_for
 
 

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import hdsa
+from hdsa.runs.folder import RunFolder, save_arrays
 from hdsa.studies.page import proxy_a_distance, write_page
-from hdsa.training.run_folder import RunFolder, save_arrays
 from tests.helpers import CLEAN, lines_of, quick_train, rated, write_corpus
 
 SIZE = 400

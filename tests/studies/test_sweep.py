@@ -9,7 +9,7 @@ import pytest
 
 import hdsa
 from hdsa.errors import HdsaError
-from hdsa.training.run_folder import RunFolder
+from hdsa.runs.folder import RunFolder
 from tests.helpers import CLEAN, command, lines_of, write_corpus
 
 POSTGRES = os.environ.get("HDSA_TEST_POSTGRES")

@@ -8,7 +8,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import hdsa
 from hdsa.errors import HdsaError
-from hdsa.training.run_folder import RunFolder
+from hdsa.runs.folder import RunFolder
 from tests.helpers import (
     CLEAN,
     assert_same_arrays,

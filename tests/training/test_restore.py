@@ -8,8 +8,8 @@ import pytest
 from hdsa.backend import tf
 from hdsa.data.schema import Schema
 from hdsa.errors import HdsaError
-from hdsa.training.restore import restore
-from hdsa.training.stored import Stored
+from hdsa.runs.restore import restore
+from hdsa.runs.weights import Weights
 from tests.helpers import CLEAN, assert_same_arrays, best, lines_of, quick_train, trainer_for, write_corpus
 
 TABLE = "peer0/encoder/word_embedding"
@@ -77,7 +77,7 @@ def test_a_tf1_checkpoint_through_a_name_map(tiny):
         tf.compat.v1.Variable(tf.ones([5]), name="softmax/b")
         session.run(tf.compat.v1.global_variables_initializer())
         tf.compat.v1.train.Saver().save(session, "old/model.ckpt")
-    assert {name: array.shape for name, array in Stored.open("old").arrays.items()} == {
+    assert {name: array.shape for name, array in Weights.open("old").arrays.items()} == {
         "emb/W": (2, 6),
         "softmax/b": (5,),
     }

@@ -12,7 +12,7 @@ import pytest
 
 import hdsa
 from hdsa.errors import HdsaError
-from hdsa.training.run_folder import RunFolder
+from hdsa.runs.folder import RunFolder
 from tests.helpers import CLEAN, assert_same_arrays, best, last_checkpoint, lines_of, quick_train, write_corpus
 
 # Run in a process of its own, which sends itself a signal after a step or in the middle of writing a file.
@@ -37,7 +37,7 @@ hdsa.train(out="broken", resume=True, hooks=[die], **settings)
 
 def die(settings, number, step, file=""):
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["hdsa.training.session"])
+    context.set_forkserver_preload(["hdsa.training.course"])
     names = {"settings": settings, "number": int(number), "step": step, "file": file}
     process = context.Process(target=exec, args=(VICTIM, names))
     process.start()

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from hdsa import Aggregate, Runner
-from hdsa.data.ratings import Scale
-from hdsa.training.metrics import calibration_error, fit_temperature, score
+from hdsa.data.corpus.ratings import Scale
+from hdsa.scoring.metrics import calibration_error, fit_temperature, score
 
 
 def test_trap_6_each_way_to_aggregate():

@@ -7,7 +7,7 @@ import pytest
 
 import hdsa
 from hdsa.data.schema import TARGET
-from hdsa.data.texts import Texts
+from hdsa.data.text.texts import Texts
 from hdsa.training.shares import expected_shares, with_shares, word_distance
 from tests.helpers import (
     CLEAN,

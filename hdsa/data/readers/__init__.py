@@ -6,10 +6,10 @@ from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 
-from hdsa.data.lines import STDIN, read_lines, suffix
 from hdsa.data.readers.columns import Columns, Request, Rows
 from hdsa.data.readers.delimited import read_delimited
 from hdsa.data.readers.line_formats import SPARSE_LINE, SS_LINE, read_libsvm, read_ss, read_text
+from hdsa.data.readers.lines import STDIN, read_lines, suffix
 from hdsa.data.readers.structured import read_examples, read_json_lines, read_parquet
 from hdsa.data.review import Label, Review
 from hdsa.errors import HdsaError, bad_file

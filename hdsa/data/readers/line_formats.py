@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import repeat
 from pathlib import Path
 
-from hdsa.data.lines import read_lines
 from hdsa.data.readers.columns import Request, find_column, parse_feature, parse_id, parse_label
+from hdsa.data.readers.lines import read_lines
 from hdsa.data.review import Review
 from hdsa.errors import bad_file
 from hdsa.files import read_json

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from hdsa.data.lines import DAMAGED_GZIP
 from hdsa.data.readers.columns import Rows
+from hdsa.data.readers.lines import DAMAGED_GZIP
 from hdsa.errors import bad_file
 
 

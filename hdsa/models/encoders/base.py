@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from hdsa.backend import tf
-from hdsa.data.batch import Batch, Tensor
+from hdsa.data.batches.batch import Batch, Tensor
 from hdsa.models.module import Blueprint, Module, Pass
-from hdsa.models.registry import WORDS
+from hdsa.registry import WORDS
 
 
 class Encoding(NamedTuple):
@@ -21,12 +21,16 @@ class Encoder(Module):
     ids: tuple[str, ...] = ()  # of "user" and "product": those that it has vectors for
     width: int
 
-    def __init__(self, plan: Blueprint) -> None:
-        self.width = plan.settings.hidden_size
+    def __init__(self, blueprint: Blueprint) -> None:
+        self.width = blueprint.settings.hidden_size
         for kind in self.ids:
-            setattr(self, f"{kind}_embedding", plan.table(len(plan.schema.keys(f"{kind}s")), plan.settings.id_dim))
+            setattr(
+                self,
+                f"{kind}_embedding",
+                blueprint.table(len(blueprint.schema.keys(f"{kind}s")), blueprint.settings.id_dim),
+            )
 
-    def __call__(self, batch: Batch, run: Pass) -> Encoding:
+    def __call__(self, batch: Batch, pass_: Pass) -> Encoding:
         raise NotImplementedError
 
     def id_vectors(self, batch: Batch) -> dict[str, Tensor]:

@@ -5,7 +5,7 @@ import zlib
 import numpy as np
 
 from hdsa.backend import tf
-from hdsa.data.batch import Batch, Tensor
+from hdsa.data.batches.batch import Batch, Tensor
 from hdsa.models.encoders.base import Encoder, Encoding, look_up
 from hdsa.models.module import Blueprint, Pass, variable
 
@@ -14,12 +14,12 @@ BIGRAM_BUCKETS = 2**17
 
 
 class Bow(Encoder):
-    def __init__(self, plan: Blueprint) -> None:
-        super().__init__(plan)
-        vocabulary = plan.schema.vocabulary
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__(blueprint)
+        vocabulary = blueprint.schema.vocabulary
         self.width = WIDTH
-        self.unigram_embedding = plan.table(len(vocabulary), WIDTH)
-        self.bigram_embedding = None if vocabulary.sparse else plan.table(BIGRAM_BUCKETS, WIDTH)
+        self.unigram_embedding = blueprint.table(len(vocabulary), WIDTH)
+        self.bigram_embedding = None if vocabulary.sparse else blueprint.table(BIGRAM_BUCKETS, WIDTH)
         self.bias = variable(np.zeros(WIDTH))
         # Buckets go by spelling, not by id, so the table means the same under another vocabulary.
         self.hashes = tf.constant([zlib.crc32(word.encode()) >> 8 for word in vocabulary.words])
@@ -33,7 +33,7 @@ class Bow(Encoder):
         buckets = tf.where(batch.words.starts, 0, (hashes_before * 31 + hashes) % BIGRAM_BUCKETS)
         return tf.gather(self.bigram_embedding, buckets) * counts[..., None]
 
-    def __call__(self, batch: Batch, run: Pass) -> Encoding:
+    def __call__(self, batch: Batch, pass_: Pass) -> Encoding:
         def per_review(values: Tensor) -> Tensor:
             return batch.sentences.sum(tf.gather(batch.words.sum(values), batch.sentences.positions))
 
@@ -42,4 +42,4 @@ class Bow(Encoder):
         if self.bigram_embedding is not None:
             features += self._bigrams(batch)
         lengths = per_review(tf.ones_like(features[..., :1]))
-        return Encoding(run.watch(self, tf.nn.relu(per_review(features) / tf.sqrt(lengths + 1) + self.bias)))
+        return Encoding(pass_.watch(self, tf.nn.relu(per_review(features) / tf.sqrt(lengths + 1) + self.bias)))

@@ -1,7 +1,7 @@
 """Hierarchical user attention and product attention (Wu et al., AAAI 2018)."""
 
 from hdsa.backend import tf
-from hdsa.data.batch import Batch
+from hdsa.data.batches.batch import Batch
 from hdsa.models.cells import Lstm
 from hdsa.models.encoders.base import Encoder, Encoding
 from hdsa.models.encoders.nsc import Level, read_hierarchy, word_inputs
@@ -12,18 +12,18 @@ class Huapa(Encoder):
     ids = ("user", "product")
     view_weights = (0.3, 0.3)
 
-    def __init__(self, plan: Blueprint) -> None:
-        super().__init__(plan)
-        hidden = plan.settings.hidden_size
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__(blueprint)
+        hidden = blueprint.settings.hidden_size
         self.width = 2 * hidden
-        self.word_embedding = plan.word_vectors()
-        self.words = {kind: Level(plan, Lstm(), plan.schema.emb_dim, True, (kind,)) for kind in self.ids}
-        self.sentences = {kind: Level(plan, Lstm(), hidden, True, (kind,)) for kind in self.ids}
+        self.word_embedding = blueprint.word_vectors()
+        self.words = {kind: Level(blueprint, Lstm(), blueprint.schema.emb_dim, True, (kind,)) for kind in self.ids}
+        self.sentences = {kind: Level(blueprint, Lstm(), hidden, True, (kind,)) for kind in self.ids}
 
-    def __call__(self, batch: Batch, run: Pass) -> Encoding:
-        words, ids = word_inputs(self.word_embedding, batch, run), self.id_vectors(batch)
+    def __call__(self, batch: Batch, pass_: Pass) -> Encoding:
+        words, ids = word_inputs(self.word_embedding, batch, pass_), self.id_vectors(batch)
         user, product = (
-            read_hierarchy([self.words[kind], self.sentences[kind]], words, batch, ids, run) for kind in self.ids
+            read_hierarchy([self.words[kind], self.sentences[kind]], words, batch, ids, pass_) for kind in self.ids
         )
         return Encoding(
             tf.concat([user.vector, product.vector], -1),

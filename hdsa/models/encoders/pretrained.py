@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from hdsa.backend import tf
-from hdsa.data.batch import Batch, Tensor
-from hdsa.data.pieces import WEIGHTS, Pieces
-from hdsa.data.vocabulary import RESERVED
+from hdsa.data.batches.batch import Batch, Tensor
+from hdsa.data.text.pieces import WEIGHTS, Pieces
+from hdsa.data.text.vocabulary import RESERVED
 from hdsa.models.cells import Lstm
 from hdsa.models.encoders.base import Encoder, Encoding
 from hdsa.models.encoders.nsc import Level
@@ -27,7 +27,7 @@ class Backbone(Module):
     def parts(self) -> Iterator[tuple[str, Any]]:
         return ((each.path, each.value) for each in self.bert.weights if not each.path.startswith("pooled_dense"))
 
-    def __call__(self, batch: Batch, run: Pass) -> Tensor:
+    def __call__(self, batch: Batch, pass_: Pass) -> Tensor:
         """[steps, lanes, width]."""
         bert, layout, ids = self.bert, batch.words, batch.word_ids - len(RESERVED)
         rows = tf.gather(bert.token_embedding.embeddings.value, tf.where(ids < 0, self.unknown, ids))
@@ -39,20 +39,20 @@ class Backbone(Module):
         same_sentence = tf.cast(tf.equal(segments[:, :, None], segments[:, None, :]), tf.int32)  # [lanes, steps, steps]
         for layer in bert.transformer_layers:
             states = layer(states, attention_mask=same_sentence, training=False)
-        return run.watch(self, tf.transpose(states, [1, 0, 2]), layout)
+        return pass_.watch(self, tf.transpose(states, [1, 0, 2]), layout)
 
 
 class Pretrained(Encoder):
-    def __init__(self, plan: Blueprint) -> None:
-        self.ids = ("user",) if plan.settings.user_attention else ()
-        super().__init__(plan)
-        assert isinstance(plan.schema.vocabulary, Pieces)
-        self.backbone = Backbone(plan.schema.vocabulary)
-        self.pool = Attention(plan, self.backbone.bert.hidden_dim, self.ids)
-        self.sentences = Level(plan, Lstm(), self.backbone.bert.hidden_dim, True, self.ids)
+    def __init__(self, blueprint: Blueprint) -> None:
+        self.ids = ("user",) if blueprint.settings.user_attention else ()
+        super().__init__(blueprint)
+        assert isinstance(blueprint.schema.vocabulary, Pieces)
+        self.backbone = Backbone(blueprint.schema.vocabulary)
+        self.pool = Attention(blueprint, self.backbone.bert.hidden_dim, self.ids)
+        self.sentences = Level(blueprint, Lstm(), self.backbone.bert.hidden_dim, True, self.ids)
 
-    def __call__(self, batch: Batch, run: Pass) -> Encoding:
+    def __call__(self, batch: Batch, pass_: Pass) -> Encoding:
         ids = self.id_vectors(batch)
-        sentences, word_attention = self.pool(self.backbone(batch, run), batch.words, ids, run)
-        reviews, sentence_attention = self.sentences(sentences, batch.sentences, ids, run)
+        sentences, word_attention = self.pool(self.backbone(batch, pass_), batch.words, ids, pass_)
+        reviews, sentence_attention = self.sentences(sentences, batch.sentences, ids, pass_)
         return Encoding(reviews, word_attention, sentence_attention)

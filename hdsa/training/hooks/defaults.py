@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hdsa.models.methods.teacher import Teacher
+from hdsa.methods.teacher import Teacher
 from hdsa.training.hooks import Hook
 from hdsa.training.hooks.journal import Journal
 from hdsa.training.hooks.saving import Save

@@ -9,8 +9,8 @@ from typing import Any
 
 from hdsa.backend import tf
 from hdsa.errors import HdsaError
+from hdsa.scoring.runner import Aggregate, Totals
 from hdsa.training.hooks import Hook
-from hdsa.training.runner import Aggregate, Totals
 from hdsa.training.trainer import Trainer
 
 log = logging.getLogger(__name__)

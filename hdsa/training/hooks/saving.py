@@ -5,8 +5,8 @@ import threading
 from collections.abc import Mapping
 from typing import Any
 
+from hdsa.runs.folder import save_arrays
 from hdsa.training.hooks import Hook
-from hdsa.training.run_folder import save_arrays
 from hdsa.training.trainer import Trainer
 
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from hdsa.data.batching import Batches
+from hdsa.data.batches.batching import Batches
 from hdsa.data.schema import TARGET, Examples
 from hdsa.models.build import assign
+from hdsa.scoring.metrics import confidence, temperature_for_confidence
 from hdsa.training.hooks import Hook
-from hdsa.training.metrics import confidence, temperature_for_confidence
 from hdsa.training.shares import expected_shares, with_shares
 from hdsa.training.trainer import Trainer
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from hdsa.backend import tf
-from hdsa.data.batch import Tensor
+from hdsa.data.batches.batch import Tensor
 from hdsa.training.hooks import Hook
 from hdsa.training.schedules import parse_schedules
 from hdsa.training.step import variables_to_train

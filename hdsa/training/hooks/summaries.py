@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from hdsa.backend import tf
-from hdsa.data.batch import Batch, Tensor
+from hdsa.data.batches.batch import Batch, Tensor
 from hdsa.data.schema import Examples
 from hdsa.models.module import Pass
-from hdsa.training.attribution import Attributor
+from hdsa.scoring.attribution import Attributor
+from hdsa.scoring.scorer import lane_inputs, on_lanes
 from hdsa.training.hooks import Hook
 from hdsa.training.hooks.journal import Journal
-from hdsa.training.scoring import lane_inputs, on_lanes
 from hdsa.training.trainer import Trainer
 
 TOP_WORDS = 30

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hdsa.data.lines import DAMAGED_GZIP, read_lines, suffix
+from hdsa.data.readers.lines import DAMAGED_GZIP, read_lines, suffix
 from hdsa.errors import bad_file
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hdsa.backend import tf
-from hdsa.data.batch import Batch, Tensor
+from hdsa.data.batches.batch import Batch, Tensor
 from hdsa.data.schema import TARGET
 from hdsa.models.module import Blueprint, Module, Pass, variable
 from hdsa.models.peer import Output, Peer
@@ -26,19 +26,19 @@ class Method(Module):
     needs: tuple[str, ...] = ("target",)  # of a plugin; the built-in ones' are in the registry
     scalars: tuple[str, ...] = ()  # settings that reach `losses` as `run.scalars`, so that --schedule can move them
 
-    def __init__(self, plan: Blueprint, peers: int = 1) -> None:
-        self.peers = [Peer(plan) for _ in range(peers)]
+    def __init__(self, blueprint: Blueprint, peers: int = 1) -> None:
+        self.peers = [Peer(blueprint) for _ in range(peers)]
         # Both are set on dev: which peer predicts, and the temperature that calibrates it.
         self.choice = variable(np.eye(peers)[0], trainable=False)
         self.temperature = variable(1, trainable=False)
         # A further factor on the target, for a method that trains on sharpened labels there.
         self.target_temperature = variable(1, trainable=False)
 
-    def losses(self, batch: Batch, run: Pass) -> Losses:
+    def losses(self, batch: Batch, pass_: Pass) -> Losses:
         raise NotImplementedError
 
-    def predict(self, peer: int, batch: Batch, run: Pass) -> Output:
-        return self.peers[peer](batch, run)
+    def predict(self, peer: int, batch: Batch, pass_: Pass) -> Output:
+        return self.peers[peer](batch, pass_)
 
     @property
     def chosen(self) -> int:

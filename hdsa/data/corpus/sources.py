@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from hdsa.config import DataSettings
-from hdsa.data.corpus import Corpus, Split, open_labelled, open_unlabelled
-from hdsa.data.ratings import Scale
+from hdsa.data.corpus.ratings import Scale
+from hdsa.data.corpus.splits import Corpus, Split, open_labelled, open_unlabelled
 from hdsa.errors import HdsaError
 from hdsa.files import file_checksum
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from hdsa.data.review import SEPARATOR
-from hdsa.data.texts import UNKNOWN, Texts
-from hdsa.data.tokenizer import unescape
-from hdsa.data.vocabulary import RESERVED, Vocabulary
+from hdsa.data.text.texts import UNKNOWN, Texts
+from hdsa.data.text.tokenizer import unescape
+from hdsa.data.text.vocabulary import RESERVED, Vocabulary
 from hdsa.errors import HdsaError, bad_file
 from hdsa.files import read_json
 

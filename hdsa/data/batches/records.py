@@ -15,11 +15,11 @@ from tqdm import tqdm
 from hdsa.backend import tf
 from hdsa.config import DataSettings
 from hdsa.data.cache import cached
-from hdsa.data.corpus import Split
+from hdsa.data.corpus.splits import Split
 from hdsa.data.review import Label, Review, chunks
-from hdsa.data.texts import UNKNOWN, Texts, cut
-from hdsa.data.tokenizer import tokenised
-from hdsa.data.vocabulary import Vocabulary
+from hdsa.data.text.texts import UNKNOWN, Texts, cut
+from hdsa.data.text.tokenizer import tokenised
+from hdsa.data.text.vocabulary import Vocabulary
 from hdsa.files import checksum, read_json, write_json
 
 RECORDS, STATISTICS = "reviews.tfrecord.gz", "statistics.json"

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hdsa.data.batch import Batch, Layout
+from hdsa.data.batches.batch import Batch, Layout
 from hdsa.data.schema import NO_LABEL, Examples
-from hdsa.data.texts import Texts, offsets, ranges
+from hdsa.data.text.texts import Texts, offsets, ranges
 
 RUNG = 1.25
 

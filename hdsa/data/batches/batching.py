@@ -6,10 +6,10 @@ from functools import lru_cache
 import numpy as np
 
 from hdsa.config import TrainingSettings
-from hdsa.data.batch import Batch
-from hdsa.data.packing import Packing, Shape, Steps
+from hdsa.data.batches.batch import Batch
+from hdsa.data.batches.packing import Packing, Shape, Steps
 from hdsa.data.schema import SOURCE, TARGET, Examples
-from hdsa.data.texts import UNKNOWN
+from hdsa.data.text.texts import UNKNOWN
 
 POOLED_BATCHES = 64
 SAMPLED_BATCHES = 24

@@ -1,8 +1,8 @@
 """Conditional adversarial adaptation (Long et al., NeurIPS 2018), without entropy weighting."""
 
 from hdsa.backend import tf
-from hdsa.data.batch import Tensor
-from hdsa.models.methods.dann import Dann
+from hdsa.data.batches.batch import Tensor
+from hdsa.methods.dann import Dann
 from hdsa.models.peer import Output, Peer
 
 

@@ -12,13 +12,13 @@ from hdsa.data.schema import SOURCE, TARGET
 from hdsa.errors import HdsaError
 from hdsa.files import write_json
 from hdsa.models.build import assign
+from hdsa.runs.folder import FORMAT, RunFolder, load_arrays, save_arrays
+from hdsa.runs.provenance import versions
+from hdsa.runs.restore import restore
+from hdsa.scoring.metrics import score
 from hdsa.training.hooks import Hook
 from hdsa.training.hooks.defaults import all_hooks
-from hdsa.training.metrics import score
 from hdsa.training.plan import Plan
-from hdsa.training.provenance import versions
-from hdsa.training.restore import restore
-from hdsa.training.run_folder import FORMAT, RunFolder, load_arrays, save_arrays
 from hdsa.training.trainer import Trainer
 
 log = logging.getLogger(__name__)

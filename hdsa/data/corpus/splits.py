@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 
 from hdsa.config import DataSettings, Reading
-from hdsa.data import demo, published
 from hdsa.data.cache import cached
-from hdsa.data.lines import suffix
+from hdsa.data.corpus import demo, published
+from hdsa.data.corpus.splitting import SPLITS, assign_splits
 from hdsa.data.readers import FORMATS, Request, has_labels, read_reviews
 from hdsa.data.readers.line_formats import sidecars
+from hdsa.data.readers.lines import suffix
 from hdsa.data.review import NO_ID, Label, Review
-from hdsa.data.splitting import SPLITS, assign_splits
 from hdsa.errors import HdsaError, bad_file, suggestion
 from hdsa.files import file_checksum, read_json, write_json
 

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from hdsa.config import Settings, read_toml
-from hdsa.data.lines import read_lines
+from hdsa.data.readers.lines import read_lines
 from hdsa.data.schema import Schema
 from hdsa.errors import HdsaError, bad_file, suggestion
 from hdsa.files import read_json
-from hdsa.models.methods.base import Method
+from hdsa.methods.base import Method
 from hdsa.models.module import table_kind
-from hdsa.training.patterns import matches, require_matches
-from hdsa.training.stored import Stored
+from hdsa.models.patterns import matches, require_matches
+from hdsa.runs.weights import Weights
 
 log = logging.getLogger(__name__)
 
@@ -25,14 +25,14 @@ HEADS = ("classifier", "view_classifier*", "probers")
 
 @dataclass
 class _Donor:
-    stored: Stored
+    stored: Weights
     names: dict[str, str] = field(default_factory=dict)  # ours -> theirs
     keys: dict[str, list[str]] = field(default_factory=dict)  # of the rows of its tables, by kind
     heads: Any = None  # what its classifiers' outputs and side inputs mean
 
     @classmethod
     def open(cls, settings: Settings, ours: list[str]) -> "_Donor":
-        donor = cls(Stored.open(str(settings.checkpoint)))
+        donor = cls(Weights.open(str(settings.checkpoint)))
         if run := donor.stored.run:
             schema = Schema.load(run.path)
             donor.keys = {kind: schema.keys(kind) for kind in ("words", "users", "products")}

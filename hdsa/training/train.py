@@ -7,14 +7,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hdsa.data.sources import Sources
+from hdsa.data.corpus.sources import Sources
 from hdsa.errors import HdsaError
 from hdsa.files import read_json
+from hdsa.runs.folder import LOCK, RunBusy, RunFolder
+from hdsa.runs.provenance import differences, differences_in, provenance
+from hdsa.runs.weights import Weights
 from hdsa.training.hooks import Hook
 from hdsa.training.plan import Plan, default_folder, given_settings, setting_changes, stored_settings
-from hdsa.training.provenance import differences, differences_in, provenance
-from hdsa.training.run_folder import LOCK, RunBusy, RunFolder
-from hdsa.training.stored import Stored
 
 if TYPE_CHECKING:
     from hdsa.data.prepared import Prepared
@@ -95,7 +95,7 @@ def _train(plan: Plan, folder: RunFolder, hooks: Sequence[Hook], started: float)
     changes, raised = setting_changes(manifest["settings"], plan.settings) if manifest else ([], False)
     _refuse_changes(folder, changes)
     if plan.settings.checkpoint and not folder.checkpoints():
-        Stored.open(plan.settings.checkpoint)  # a wrong path fails now, not after word2vec
+        Weights.open(plan.settings.checkpoint)  # a wrong path fails now, not after word2vec
     sources = open_sources(plan)
     origin = provenance(plan.registry, sources)
     if manifest:
@@ -108,7 +108,7 @@ def _train(plan: Plan, folder: RunFolder, hooks: Sequence[Hook], started: float)
                 f"{folder.path} has no checkpoints to go on from. Start a new run from it with --checkpoint."
             )
 
-    from hdsa.training.session import run_session
+    from hdsa.training.course import run_session
 
     prepared = _prepared(plan, sources)
     origin["vectors"] = prepared.lexicon.record

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from hdsa.data.review import SEPARATOR
-from hdsa.data.texts import UNKNOWN, Texts
+from hdsa.data.text.texts import UNKNOWN, Texts
 
 # Rows 0 and 1. No token holds a space, so no real word can take either.
 RESERVED = ["<padding >", "<unknown word>"]

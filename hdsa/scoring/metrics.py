@@ -8,7 +8,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 from sklearn import metrics
 
-from hdsa.data.ratings import Comparison
+from hdsa.data.corpus.ratings import Comparison
 
 CALIBRATION_BINS = 15
 

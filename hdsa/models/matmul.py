@@ -3,7 +3,7 @@
 from typing import Any
 
 from hdsa.backend import tf
-from hdsa.data.batch import Tensor
+from hdsa.data.batches.batch import Tensor
 
 
 def product(left: Tensor, right: Tensor, dtype: Any) -> Tensor:

@@ -11,15 +11,15 @@ import numpy as np
 from joblib import cpu_count
 
 from hdsa.config import DataSettings
-from hdsa.data import published
 from hdsa.data.cache import cached
-from hdsa.data.corpus import Split
-from hdsa.data.pieces import DESCRIPTION, WEIGHTS, Pieces, find_backbone
+from hdsa.data.corpus import published
+from hdsa.data.corpus.sources import Sources
+from hdsa.data.corpus.splits import Split
 from hdsa.data.review import chunks
-from hdsa.data.sources import Sources
-from hdsa.data.tokenizer import tokenised
-from hdsa.data.vector_files import read_vectors
-from hdsa.data.vocabulary import RESERVED, Vocabulary, words_of
+from hdsa.data.text.pieces import DESCRIPTION, WEIGHTS, Pieces, find_backbone
+from hdsa.data.text.tokenizer import tokenised
+from hdsa.data.text.vector_files import read_vectors
+from hdsa.data.text.vocabulary import RESERVED, Vocabulary, words_of
 from hdsa.errors import HdsaError, bad_file
 from hdsa.files import checksum, file_checksum
 

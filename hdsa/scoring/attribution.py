@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from hdsa.backend import tf
-from hdsa.data.batch import Batch, Layout, Tensor
+from hdsa.data.batches.batch import Batch, Layout, Tensor
 from hdsa.data.schema import Examples
-from hdsa.models.methods.base import Method
+from hdsa.methods.base import Method
 from hdsa.models.module import Pass
-from hdsa.training.runner import Aggregate, Runner
-from hdsa.training.scoring import lane_inputs, on_lanes, small_groups
+from hdsa.scoring.runner import Aggregate, Runner
+from hdsa.scoring.scorer import lane_inputs, on_lanes, small_groups
 
 
 def _in_order(grid: Tensor, layout: Layout) -> Tensor:

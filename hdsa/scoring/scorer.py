@@ -10,12 +10,12 @@ import numpy as np
 from joblib import cpu_count
 
 from hdsa.backend import tf
-from hdsa.data.batch import Batch, Tensor, lane_batch
-from hdsa.data.packing import Packing, Shape, Steps
+from hdsa.data.batches.batch import Batch, Tensor, lane_batch
+from hdsa.data.batches.packing import Packing, Shape, Steps
 from hdsa.data.schema import Examples
-from hdsa.models.methods.base import Method
+from hdsa.methods.base import Method
 from hdsa.models.module import Module, Pass
-from hdsa.training.runner import Aggregate, Runner
+from hdsa.scoring.runner import Aggregate, Runner
 
 # Below this many tokens, compiling costs more than it saves.
 COMPILE_FROM_TOKENS = 60_000

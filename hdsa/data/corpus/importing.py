@@ -10,11 +10,11 @@ import numpy as np
 from tqdm import tqdm
 
 from hdsa.config import Reading
-from hdsa.data.ratings import natural_classes
+from hdsa.data.corpus.ratings import natural_classes
+from hdsa.data.corpus.splitting import SPLITS, assign_splits
 from hdsa.data.readers import Request, read_reviews
 from hdsa.data.readers.line_formats import NOTES, NOTES_FORMAT, features_file
 from hdsa.data.review import Label, Review, chunks
-from hdsa.data.splitting import SPLITS, assign_splits
 from hdsa.errors import HdsaError, bad_file
 from hdsa.files import atomic, require_vacant, write_json
 
@@ -48,7 +48,7 @@ def import_reviews(
 def _write(
     folder: Path, reviews: Iterator[Review], places: np.ndarray, classes: list[Label], features: Sequence[str]
 ) -> None:
-    from hdsa.data.tokenizer import tokenised
+    from hdsa.data.text.tokenizer import tokenised
 
     ratings: dict[Label | None, int] = {label: rating for rating, label in enumerate(classes, 1)}
     if any(label != rating for label, rating in ratings.items()):

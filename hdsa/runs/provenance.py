@@ -9,9 +9,9 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
-from hdsa.data.sources import Sources
+from hdsa.data.corpus.sources import Sources
 from hdsa.files import checksum, file_checksum
-from hdsa.models.registry import Registry
+from hdsa.registry import Registry
 
 
 def provenance(registry: Registry, sources: Sources) -> dict[str, Any]:

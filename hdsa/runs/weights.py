@@ -6,16 +6,16 @@ from pathlib import Path
 import numpy as np
 
 from hdsa.errors import bad_file
-from hdsa.training.run_folder import RunFolder, load_arrays
+from hdsa.runs.folder import RunFolder, load_arrays
 
 
 @dataclass(frozen=True)
-class Stored:
+class Weights:
     arrays: dict[str, np.ndarray]
     run: RunFolder | None  # which knows the key of each table row
 
     @classmethod
-    def open(cls, location: str | Path) -> "Stored":
+    def open(cls, location: str | Path) -> "Weights":
         path = Path(location)
         if path.suffix == ".npz" and path.is_file():
             folder = path.absolute().parent

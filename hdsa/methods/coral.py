@@ -1,10 +1,10 @@
 """Deep CORAL (Sun and Saenko, ECCV workshops 2016): make the domains' feature covariances agree."""
 
 from hdsa.backend import tf
-from hdsa.data.batch import Batch, Tensor
+from hdsa.data.batches.batch import Batch, Tensor
 from hdsa.data.schema import SOURCE, TARGET
-from hdsa.models.methods.base import Losses
-from hdsa.models.methods.naive import Naive
+from hdsa.methods.base import Losses
+from hdsa.methods.naive import Naive
 from hdsa.models.module import Pass
 from hdsa.models.peer import Output
 
@@ -20,8 +20,8 @@ def covariance(vectors: Tensor, weights: Tensor) -> Tensor:
 class Coral(Naive):
     scalars = ("coral_weight",)
 
-    def add_losses(self, losses: Losses, outputs: list[Output], batch: Batch, run: Pass) -> None:
+    def add_losses(self, losses: Losses, outputs: list[Output], batch: Batch, pass_: Pass) -> None:
         vectors = outputs[0].encoding.vector
         source, target = (covariance(vectors, batch.weights(domain)) for domain in (SOURCE, TARGET))
         distance = tf.reduce_mean((source - target) ** 2) / 4
-        losses.terms["coral"] = run.scalars["coral_weight"] * batch.mean(distance)
+        losses.terms["coral"] = pass_.scalars["coral_weight"] * batch.mean(distance)

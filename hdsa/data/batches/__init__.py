@@ -1,0 +1,1 @@
+"""Indexed reviews on disk, and packed into batches."""

@@ -1,0 +1,1 @@
+"""From what the user calls a corpus to its splits and labels."""

@@ -1,0 +1,1 @@
+"""The run folder, stored weights, restoring and provenance."""

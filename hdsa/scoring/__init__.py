@@ -1,0 +1,1 @@
+"""Forward passes, calibration, attribution and metrics."""
