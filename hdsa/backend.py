@@ -1,10 +1,12 @@
-"""TensorFlow, imported quietly and set up for XLA on a CPU. Every module takes `tf` from here."""
+"""TensorFlow, imported quietly on first use and set up for XLA on a CPU. Every module takes `tf` from here."""
 
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 
 @contextmanager
@@ -23,7 +25,7 @@ def _stderr_muted() -> Iterator[None]:
 
 @contextmanager
 def _keras_put_off() -> Iterator[None]:
-    # TensorFlow imports Keras through this module if it can, in over a second. Only --encoder pretrained needs it.
+    # TensorFlow imports Keras through this module if it can, in over a second, and hdsa has no use for it.
     gate = "keras.src.optimizers"
     hidden = sys.modules.setdefault(gate, None) is None  # type: ignore[arg-type]
     try:
@@ -33,14 +35,30 @@ def _keras_put_off() -> Iterator[None]:
             del sys.modules[gate]
 
 
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-os.environ.setdefault("XLA_FLAGS", "--xla_cpu_prefer_vector_width=512")
-# Keeps a step's scratch memory. With malloc, the system hands large buffers out anew, page by page, at every step.
-os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
-with _stderr_muted(), _keras_put_off():
-    import tensorflow as tf
+@cache
+def load_tensorflow() -> Any:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_prefer_vector_width=512")
+    # Keeps a step's scratch memory. With malloc, the system hands large buffers out anew, page by page, at every step.
+    os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
+    with _stderr_muted(), _keras_put_off():
+        import tensorflow
 
-tf.get_logger().setLevel("ERROR")
+    tensorflow.get_logger().setLevel("ERROR")
+    return tensorflow
+
+
+class _OnFirstUse:
+    """So that encoders and methods can be imported for their settings, and a mistake is refused at once."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__") and name != "__version__":
+            raise AttributeError(name)
+        setattr(self, name, value := getattr(load_tensorflow(), name))
+        return value
+
+
+tf: Any = _OnFirstUse()
 
 
 def limit_threads(threads: int) -> None:
@@ -53,6 +71,3 @@ def limit_threads(threads: int) -> None:
 def has_fast_bfloat16() -> bool:
     cpu = Path("/proc/cpuinfo")
     return cpu.exists() and "avx512_bf16" in cpu.read_text()
-
-
-__all__ = ["has_fast_bfloat16", "limit_threads", "tf"]

@@ -1,58 +1,59 @@
-"""Every encoder and method by name, with what it needs. Free of TensorFlow, so that refusals are instant."""
+"""Every encoder and method by name, built in or from a plugin, and the settings that they add up to."""
 
-import pkgutil
 import sys
 import traceback
 import types
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from hdsa.config import Settings
+import numpy as np
+
+from hdsa.config import Declared, Settings, canonical
+from hdsa.data.schema import Schema
 from hdsa.errors import HdsaError, bad_file, suggestion
 from hdsa.files import file_checksum
+from hdsa.methods import cdan, coral, dann, mutual, naive, teacher
+from hdsa.methods.base import Method
+from hdsa.models.encoders import bow, huapa, nsc, pretrained
+from hdsa.models.encoders.base import Encoder
+from hdsa.models.module import Blueprint, Part
 
-
-@dataclass(frozen=True)
-class Entry:
-    """`needs` are of: text, vectors, user, product, backbone, target."""
-
-    source: str | type  # a class, or "module:Class" under hdsa.models
-    needs: tuple[str, ...] = ()
-
-    def load(self) -> Any:
-        return pkgutil.resolve_name(f"hdsa.models.{self.source}") if isinstance(self.source, str) else self.source
-
-
-WORDS = ("text", "vectors")
-ENCODERS = {
-    "nsc": Entry("encoders.nsc:Nsc", WORDS),
-    "nscla": Entry("encoders.nsc:Nscla", WORDS),
-    "han": Entry("encoders.nsc:Han", WORDS),
-    "nscua": Entry("encoders.nsc:Nscua", (*WORDS, "user")),
-    "nscpa": Entry("encoders.nsc:Nscpa", (*WORDS, "product")),
-    "nscupa": Entry("encoders.nsc:Nscupa", (*WORDS, "user", "product")),
-    "huapa": Entry("encoders.huapa:Huapa", (*WORDS, "user", "product")),
-    "bow": Entry("encoders.bow:Bow"),
-    "pretrained": Entry("encoders.pretrained:Pretrained", ("text", "backbone")),
+ENCODERS: dict[str, type[Encoder]] = {
+    "nsc": nsc.Nsc,
+    "nscla": nsc.Nscla,
+    "han": nsc.Han,
+    "nscua": nsc.Nscua,
+    "nscpa": nsc.Nscpa,
+    "nscupa": nsc.Nscupa,
+    "huapa": huapa.Huapa,
+    "bow": bow.Bow,
+    "pretrained": pretrained.Pretrained,
 }
-METHODS = {
-    "naive": Entry("methods.naive:Naive"),
-    "teacher": Entry("methods.teacher:Teacher", ("target",)),
-    "dann": Entry("methods.dann:Dann", ("target",)),
-    "sml": Entry("methods.mutual:Sml", ("target",)),
-    "daml": Entry("methods.mutual:Daml", ("target",)),
-    "coral": Entry("methods.coral:Coral", ("target",)),
-    "cdan": Entry("methods.cdan:Cdan", ("target",)),
+METHODS: dict[str, type[Method]] = {
+    "naive": naive.Naive,
+    "teacher": teacher.Teacher,
+    "dann": dann.Dann,
+    "sml": mutual.Sml,
+    "daml": mutual.Daml,
+    "coral": coral.Coral,
+    "cdan": cdan.Cdan,
 }
 
 
-def _needs_of(part: type) -> tuple[str, ...]:
-    """Its own, or those of its nearest ancestor that declares some or is built in."""
-    built_in = {f"hdsa.models.{entry.source}": entry.needs for entry in (ENCODERS | METHODS).values()}
-    each = (vars(base).get("needs", built_in.get(f"{base.__module__}:{base.__name__}")) for base in part.__mro__)
-    return next(needs for needs in each if needs is not None)
+def default_method(settings: Settings) -> str:
+    return "teacher" if settings.target else "naive"
+
+
+@cache
+def _joined(*groups: type[Declared]) -> Any:
+    """One class with all these settings. A group that another one extends is in it already."""
+    outermost = [
+        group for group in groups if not any(other is not group and issubclass(other, group) for other in groups)
+    ]
+    return type("Settings", tuple(reversed(outermost)), {"__doc__": "Every setting of a run.", "__module__": __name__})
 
 
 def _run_plugin(path: Path) -> dict[str, Any]:
@@ -75,10 +76,10 @@ def _run_plugin(path: Path) -> dict[str, Any]:
 class Registry:
     """The built-in parts, and those of the plugins that one command names."""
 
-    encoders: dict[str, Entry] = field(default_factory=ENCODERS.copy)
-    methods: dict[str, Entry] = field(default_factory=METHODS.copy)
+    encoders: dict[str, type[Encoder]] = field(default_factory=ENCODERS.copy)
+    methods: dict[str, type[Method]] = field(default_factory=METHODS.copy)
     hooks: list[type] = field(default_factory=list)
-    settings: type[Settings] = Settings
+    added_settings: list[type[Declared]] = field(default_factory=list)
     checksums: dict[str, str] = field(default_factory=dict)
 
     @classmethod
@@ -89,44 +90,68 @@ class Registry:
             plugin = _run_plugin(path)
             if not plugin.keys() & {"ENCODERS", "METHODS", "HOOKS"}:
                 raise bad_file(path, None, "the plugin adds nothing. Define ENCODERS, METHODS or HOOKS in it.")
-            for entries, added in ((registry.encoders, "ENCODERS"), (registry.methods, "METHODS")):
+            for parts, added, kind in ((registry.encoders, "ENCODERS", Encoder), (registry.methods, "METHODS", Method)):
                 for name, part in plugin.get(added, {}).items():
-                    if name in entries:
+                    if name in parts:
                         raise bad_file(path, None, f"the name {name} is taken. Choose another.")
-                    entries[name] = Entry(part, _needs_of(part))
+                    if not (isinstance(part, type) and issubclass(part, kind)):
+                        raise bad_file(path, None, f"{name} in {added} must be a subclass of {kind.__name__}.")
+                    parts[name] = part  # type: ignore[assignment]
             registry.hooks += plugin.get("HOOKS", [])
-            if "SETTINGS" in plugin:
-                registry.settings = type("Settings", (plugin["SETTINGS"], registry.settings), {"__doc__": "Plugins"})
+            registry.added_settings += [plugin["SETTINGS"]] if "SETTINGS" in plugin else []
             registry.checksums[path.name] = file_checksum(path)
         return registry
 
+    @property
+    def settings(self) -> type[Settings]:
+        parts = [*self.encoders.values(), *self.methods.values()]
+        own = [vars(base).get("settings") for part in parts for base in reversed(part.__mro__)]
+        return _joined(*dict.fromkeys([Settings, *filter(None, own), *self.added_settings]))
+
     def resolve(self, values: Mapping[str, Any]) -> Settings:
-        """Validates settings, names the default method, and refuses combinations that cannot work."""
-        settings = self.settings.parse(values)
-        settings = settings.replace(method=settings.method or ("teacher" if settings.target else "naive"))
+        """Validates settings, fills in the method and the recipes, and refuses combinations that cannot work."""
+        given = canonical(values)
+        names = Settings.parse({name: given[name] for name in ("encoder", "method", "target") if name in given})
+        names = names.replace(method=names.method or default_method(names))
+        encoder, method = self.parts(names)
+        settings = self.settings.parse(
+            canonical(encoder.defaults) | canonical(method.defaults) | given | {"method": names.method}
+        )
         needs = self.needs(settings)
         if "target" in needs and not settings.target:
             raise HdsaError(f"--method {settings.method} adapts to another domain. Name it with --target.")
         if ("backbone" in needs) != bool(settings.backbone):
-            raise HdsaError("--encoder pretrained and --backbone NAME_OR_FOLDER go together.")
+            raise HdsaError("--backbone NAME_OR_FOLDER goes with --encoder pretrained.")
         if settings.user_attention and not settings.backbone:
             raise HdsaError("--user-attention is for --encoder pretrained. Use --encoder nscua.")
         if settings.embeddings and "vectors" not in needs:
             raise HdsaError(f"--encoder {settings.encoder} uses no word vectors. Leave --embeddings out.")
         return settings
 
-    def needs(self, settings: Settings) -> set[str]:
-        needs = {"user"} if settings.user_attention else set()
-        for kind, entries in (("encoder", self.encoders), ("method", self.methods)):
-            if (name := getattr(settings, kind)) not in entries:
+    def parts(self, settings: Settings) -> list[type[Part]]:
+        """The encoder and the method."""
+        found: list[type[Part]] = []
+        for kind, parts in (("encoder", self.encoders), ("method", self.methods)):
+            if (name := getattr(settings, kind)) not in parts:
                 raise HdsaError(
-                    f"There is no {kind} {name}.{suggestion(name, entries)} There are {', '.join(entries)}. "
+                    f"There is no {kind} {name}.{suggestion(name, parts)} There are {', '.join(parts)}. "
                     "If it comes from a plugin, name that file with --plugin."
                 )
-            needs.update(entries[name].needs)
-        return needs
+            found.append(parts[name])
+        return found
 
-    def check_data(self, settings: Settings, has: Sequence[str]) -> None:
+    def needs(self, settings: Settings) -> set[str]:
+        return {need for part in self.parts(settings) for need in part.needs} | (
+            {"user"} if settings.user_attention else set()
+        )
+
+    def build(self, settings: Settings, schema: Schema, vectors: np.ndarray | None = None) -> Method:
+        rng = np.random.default_rng(settings.seed)
+        return self.methods[str(settings.method)](
+            Blueprint(settings, schema, self.encoders[settings.encoder], rng, vectors)
+        )
+
+    def check_data(self, settings: Settings, has: Collection[str]) -> None:
         """`has` is what the source's training reviews have."""
         causes = {
             "text": "reads word order, which libsvm files lack. Use --encoder bow",

@@ -23,13 +23,23 @@ def value_name(declared: type[Reading], name: str) -> str:
     return "|".join(_choices(annotation)) or ("N" if int in kinds else "X" if float in kinds else "TEXT")
 
 
+def shown_default(field: Any) -> str:
+    return (
+        " ".join(field.default)
+        if isinstance(field.default, tuple)
+        else ""
+        if field.default is None
+        else str(field.default)
+    )
+
+
 def setting_options(declared: type[Reading], names: Iterable[str]) -> list[click.Parameter]:
     """None has a default of its own, so that only what the user typed overrides a config file."""
     options: list[click.Parameter] = []
     for name in names:
         field = declared.declared()[name]
         flags = [option(name), *(["--unlabeled-dataset"] if name == "target" else [])]
-        help = (field.description or "") + ("" if field.default in (None, ()) else f"  [default: {field.default}]")
+        help = (field.description or "") + (f"  [default: {shown_default(field)}]" if shown_default(field) else "")
         if field.annotation is bool:
             options.append(click.Option([f"{flags[0]}/--no-{flags[0][2:]}", name], default=None, help=help))
         else:

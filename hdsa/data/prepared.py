@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hdsa.config import TrainingSettings
+from hdsa.config import Settings
 from hdsa.data.batches.records import STATISTICS, Records, read_records, write_records
 from hdsa.data.corpus.ratings import DROPPED, Comparison, IncomparableScales
 from hdsa.data.corpus.sources import Sources
@@ -48,15 +48,14 @@ class Data:
 class Prepared:
     """A run's vocabulary, vectors and records, built if the cache lacks them."""
 
-    def __init__(self, sources: Sources, settings: TrainingSettings, with_vectors: bool) -> None:
+    def __init__(self, sources: Sources, settings: Settings, with_vectors: bool) -> None:
         self.sources, self.settings = sources, settings
         self.lexicon: Lexicon = build_lexicon(sources, settings, with_vectors)
-        splits = {"train": sources.source.splits["train"]}
+        splits = dict(sources.sources[0].corpus.splits)
         if sources.target:
-            splits["target_train"] = sources.target.splits["train"]
+            splits |= {f"target_{name}": split for name, split in sources.target.splits.items()}
         self.folders: dict[str, Path] = {
-            name: write_records(split, self.lexicon.vocabulary, settings)
-            for name, split in (splits | sources.scored_splits()).items()
+            name: write_records(split, self.lexicon.vocabulary, settings) for name, split in splits.items()
         }
 
     def statistics(self) -> dict[str, Any]:
@@ -79,20 +78,15 @@ class Prepared:
             emb_dim=0 if vectors is None else vectors.shape[1],
             target_reviews=len(target.texts) if target else 0,
         )
-        own = scale.own(self.sources.source.labels())
+        own = self.sources.sources[0].comparison
         scored = {name: Labelled.of(records.pop(name), schema, SOURCE, own) for name in ("dev", "test")}
         if empty := [name for name, split in scored.items() if not len(split.truth)]:
             raise HdsaError(f"--label-map leaves no {empty[0]} review. Keep more ratings.")
         unscored = None
         if self.sources.target:
             try:
-                if not records:
-                    raise IncomparableScales("The target has no labelled dev or test file.")
-                theirs = scale.compare(self.sources.target.labels())
-                targets = {name: Labelled.of(split, schema, TARGET, theirs) for name, split in records.items()}
-                if not all(len(split.truth) for split in targets.values()):
-                    raise IncomparableScales("--label-map drops every review of one of the target's splits.")
-                scored |= targets
+                theirs = self.sources.target_splits()[1]
+                scored |= {name: Labelled.of(split, schema, TARGET, theirs) for name, split in records.items()}
             except IncomparableScales as reason:
                 unscored = str(reason)
         unlabelled = schema.examples(target, TARGET) if target else None

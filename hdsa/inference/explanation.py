@@ -1,6 +1,5 @@
 """Which sentences and words decided a prediction, aligned with the text as it was written."""
 
-import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -11,47 +10,17 @@ from jinja2 import Environment, PackageLoader
 
 from hdsa.data.review import SEPARATOR, Review, chunks
 from hdsa.data.text.texts import offsets
-from hdsa.data.text.tokenizer import unescape
-from hdsa.data.text.vocabulary import words_of
 from hdsa.errors import HdsaError
 from hdsa.files import atomic
 from hdsa.inference.predictor import Predictor
 
 MOST_ON_A_PAGE = 1000
-_SPELLINGS = {'"': "[\"\u201c\u201d]|''|``", "'": "['\u2018\u2019\xb4]", "...": r"\.\.\.|\u2026"}
-_LOOK_AHEAD = 200
-
-
-def _spans(text: str, words: list[str], raw: bool) -> list[tuple[int, int]]:
-    """Where each token stands in `text`. A token that cannot be found gets an empty span."""
-    if not raw:
-        return [found.span() for found in re.finditer(r"\S+", text.replace(SEPARATOR, " " * len(SEPARATOR)))]
-    text = re.sub(r"(?i)<br ?/?>", lambda tag: " " * len(tag[0]), text)
-    spans, place = [], 0
-    for word in map(unescape, words):
-        while text[place : place + 1].isspace():
-            place += 1
-        span = (place, place + len(word))
-        if text[slice(*span)].lower() != word:
-            pattern = _SPELLINGS.get(word) or re.escape(word).replace("'", _SPELLINGS["'"])
-            found = re.compile(pattern, re.IGNORECASE).search(text, place, span[1] + _LOOK_AHEAD)
-            span = found.span() if found else (place, place)
-        spans.append(span)
-        place = span[1]
-    return spans
 
 
 def _explain_chunk(model: Predictor, chunk: list[Review]) -> Iterator[dict[str, Any]]:
-    indexed = model.index(chunk)
-    texts, weights = indexed.examples.texts, model.attributor(indexed.examples)
-    words = [words_of(tokens, sparse=False) for tokens in indexed.tokens]
-    spans = [
-        span
-        for review, own in zip(chunk, words, strict=True)
-        for span in _spans(review.text, own, review.form == "raw")
-    ]
-    flat = [word for own in words for word in own]
-    word_places = model.schema.vocabulary.word_places(indexed.tokens)[indexed.places]
+    examples = model.index(chunk).examples
+    texts, weights = examples.texts, model.attributor(examples)
+    flat, spans, word_places = model.schema.vocabulary.align(chunk, model.settings)
 
     def sentence(start: int, length: int, weight: float) -> dict[str, Any]:
         # A word that the model reads in several pieces gets their sum.

@@ -16,10 +16,9 @@ from hdsa.data.readers import Request, read_reviews
 from hdsa.data.readers.columns import find_column, parse_feature, parse_id, parse_text
 from hdsa.data.review import Review, chunks
 from hdsa.data.schema import SOURCE, TARGET, Examples, Schema
-from hdsa.data.text.texts import cut
-from hdsa.data.text.tokenizer import tokenised
+from hdsa.data.text.vocabulary import Indexed
 from hdsa.errors import HdsaError
-from hdsa.models.build import assign, build_model
+from hdsa.models.module import assign
 from hdsa.registry import Registry
 from hdsa.runs.folder import RunFolder
 from hdsa.scoring.attribution import Attributor
@@ -29,13 +28,12 @@ Features: TypeAlias = Sequence[Sequence[float] | Mapping[str, float]]
 
 
 @dataclass(frozen=True)
-class Indexed:
+class Chunk:
     """Some reviews, made ready for the model."""
 
     reviews: list[Review]
-    tokens: list[str]  # each review's tokenised text
     examples: Examples
-    places: np.ndarray  # of each token that the model sees, among all the tokens
+    indexed: Indexed
 
 
 class Predictor:
@@ -51,7 +49,7 @@ class Predictor:
         registry.needs(self.settings)  # names a missing plugin
         weights = self.folder.read_best()
         self.schema = Schema.load(self.folder.path)
-        self.model = build_model(self.settings, self.schema, registry)
+        self.model = registry.build(self.settings, self.schema)
         assign(self.model.variables(), weights)
         self.domain = TARGET if self.settings.target else SOURCE
         # A plugin may do anything to word vectors before they are projected.
@@ -110,14 +108,13 @@ class Predictor:
             raise HdsaError(f"Cannot predict: {error}") from None
         return reviews
 
-    def index(self, reviews: list[Review]) -> Indexed:
+    def index(self, reviews: list[Review]) -> Chunk:
         vocabulary = self.schema.vocabulary
         if (reviews[0].form == "sparse") != vocabulary.sparse:
             kind = "libsvm features" if vocabulary.sparse else "text"
             raise HdsaError(f"This model was trained on {kind}. Give it a file of {kind}.")
-        tokens = tokenised(reviews)
-        texts, places = cut(vocabulary.index(tokens), self.settings)
-        return Indexed(reviews, tokens, self.schema.examples(Records.of(reviews, texts), self.domain), places)
+        indexed = vocabulary.read(reviews, self.settings)
+        return Chunk(reviews, self.schema.examples(Records.of(reviews, indexed.texts), self.domain), indexed)
 
     def rows(self, logits: np.ndarray) -> list[dict[str, Any]]:
         probabilities = self.model.probabilities(tf.constant(logits), self.domain).numpy()

@@ -7,7 +7,7 @@ import numpy as np
 from hdsa.backend import tf
 from hdsa.data.batches.batch import Batch, Tensor
 from hdsa.data.schema import TARGET
-from hdsa.models.module import Blueprint, Module, Pass, variable
+from hdsa.models.module import Blueprint, Part, Pass, variable
 from hdsa.models.peer import Output, Peer
 
 
@@ -22,8 +22,8 @@ def agrees(logits: Tensor, classes: Tensor) -> Tensor:
     return tf.cast(tf.equal(tf.argmax(logits, -1, tf.int32), tf.cast(classes, tf.int32)), tf.float32)
 
 
-class Method(Module):
-    needs: tuple[str, ...] = ("target",)  # of a plugin; the built-in ones' are in the registry
+class Method(Part):
+    needs: tuple[str, ...] = ("target",)
     scalars: tuple[str, ...] = ()  # settings that reach `losses` as `run.scalars`, so that --schedule can move them
 
     def __init__(self, blueprint: Blueprint, peers: int = 1) -> None:

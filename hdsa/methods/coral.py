@@ -18,6 +18,7 @@ def covariance(vectors: Tensor, weights: Tensor) -> Tensor:
 
 
 class Coral(Naive):
+    needs = ("target",)
     scalars = ("coral_weight",)
 
     def add_losses(self, losses: Losses, outputs: list[Output], batch: Batch, pass_: Pass) -> None:

@@ -10,6 +10,7 @@ from hdsa.models.peer import Output, Peer, cross_entropy
 
 
 class Dann(Naive):
+    needs = ("target",)
     scalars: tuple[str, ...] = ("lambda",)
 
     def __init__(self, blueprint: Blueprint, peers: int = 1) -> None:

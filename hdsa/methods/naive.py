@@ -7,6 +7,8 @@ from hdsa.models.peer import Output
 
 
 class Naive(Method):
+    needs: tuple[str, ...] = ()
+
     def source_losses(self, outputs: list[Output], batch: Batch, pass_: Pass) -> Losses:
         loss = sum(peer.source_loss(output, batch, pass_) for peer, output in zip(self.peers, outputs, strict=True))
         accuracy = sum(batch.source_mean(agrees(output.logits, batch.label)) for output in outputs) / len(outputs)

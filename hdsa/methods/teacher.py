@@ -12,6 +12,7 @@ from hdsa.models.peer import Output
 
 
 class Teacher(Naive):
+    needs = ("target",)
     scalars = ("teacher_weight",)
 
     def __init__(self, blueprint: Blueprint) -> None:

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from hdsa.backend import tf
-from hdsa.config import Settings
+from hdsa.config import Declared
 from hdsa.data.batches.batch import Layout, Tensor
 from hdsa.data.schema import Schema
+from hdsa.errors import HdsaError
 
 DROPOUT_MASKS = 64
 # Variables with these names have a row for each key of the schema, and are restored by key.
@@ -47,13 +48,34 @@ class Module:
         return {name: part for name, part in self.parts() if isinstance(part, Module)}
 
 
+class Part(Module):
+    """What an encoder or a method declares. The registry reads it without TensorFlow."""
+
+    needs: tuple[str, ...] = ()  # of: text, vectors, user, product, backbone, target
+    settings: ClassVar[type[Declared] | None] = None  # its own
+    defaults: ClassVar[Mapping[str, Any]] = {}  # its recipe: values for any settings that the user does not give
+
+
 def variable(value: Any, trainable: bool = True) -> Any:
     return tf.Variable(np.asarray(value, np.float32), trainable=trainable)
 
 
+def assign(variables: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
+    """Sets every variable, or none."""
+    for name, variable in variables.items():
+        if name not in arrays or arrays[name].shape != tuple(variable.shape):
+            raise HdsaError(f"The stored weights have no {name} of shape {variable.shape}. Has a plugin changed?")
+    for name, variable in variables.items():
+        variable.assign(arrays[name])
+
+
+def arrays_of(variables: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    return {name: variable.numpy() for name, variable in variables.items()}
+
+
 @dataclass(frozen=True)
 class Blueprint:
-    settings: Settings
+    settings: Any  # those of the encoder, the method and the plugins included
     schema: Schema
     encoder: type
     rng: np.random.Generator
@@ -75,7 +97,7 @@ class Pass:
     """One forward pass. The default is prediction: float32, no dropout, nothing kept for gradients."""
 
     differentiable: bool = False
-    dtype: Any = tf.float32  # of matrix products
+    dtype: Any = field(default_factory=lambda: tf.float32)  # of matrix products
     dropout_rate: float = 0.0
     seed: Tensor = None  # [2] integers
     scalars: Mapping[str, Tensor] = field(default_factory=dict)

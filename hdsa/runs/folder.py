@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from hdsa.errors import HdsaError, bad_file
 from hdsa.files import PARTIAL, atomic, read_json, remove
+from hdsa.runs import format1_backbone
 
 FORMAT = 1
 KEPT_CHECKPOINTS = 3
@@ -47,12 +48,13 @@ class RunFolder:
         """The format version, the resolved settings, and checksums of code and data."""
         if not self.manifest.is_file():
             raise bad_file(self.path, None, "this is not a run folder: it has no run.json. Name the --out of a run.")
-        return read_json(self.manifest, FORMAT)
+        manifest = read_json(self.manifest, FORMAT)
+        return manifest | {"settings": format1_backbone.settings(manifest["settings"])}
 
     def read_best(self) -> dict[str, np.ndarray]:
         if not self.best.exists():
             raise bad_file(self.path, None, "the run has not finished an epoch, so it has no model. Use --resume.")
-        return load_arrays(self.best)
+        return format1_backbone.arrays(load_arrays(self.best))
 
     def read_metrics(self) -> list[dict[str, Any]]:
         lines = self.metrics.read_text(encoding="utf-8").split("\n") if self.metrics.exists() else []

@@ -1,16 +1,18 @@
 """How much each token, sentence and side feature weighs in a prediction."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hdsa.backend import tf
 from hdsa.data.batches.batch import Batch, Layout, Tensor
 from hdsa.data.schema import Examples
-from hdsa.methods.base import Method
 from hdsa.models.module import Pass
 from hdsa.scoring.runner import Aggregate, Runner
 from hdsa.scoring.scorer import lane_inputs, on_lanes, small_groups
+
+if TYPE_CHECKING:
+    from hdsa.methods.base import Method
 
 
 def _in_order(grid: Tensor, layout: Layout) -> Tensor:
@@ -21,7 +23,7 @@ def _in_order(grid: Tensor, layout: Layout) -> Tensor:
 class Attributor:
     """Attention weights where the encoder has them. Otherwise gradient times input, of the predicted class's logit."""
 
-    def __init__(self, model: Method, features: int) -> None:
+    def __init__(self, model: "Method", features: int) -> None:
         self.model, self.peer, self.attends = model, model.chosen, False
         self._traced = on_lanes(self._weights, features)
 

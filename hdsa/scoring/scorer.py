@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from joblib import cpu_count
@@ -13,13 +13,14 @@ from hdsa.backend import tf
 from hdsa.data.batches.batch import Batch, Tensor, lane_batch
 from hdsa.data.batches.packing import Packing, Shape, Steps
 from hdsa.data.schema import Examples
-from hdsa.methods.base import Method
 from hdsa.models.module import Module, Pass
 from hdsa.scoring.runner import Aggregate, Runner
 
+if TYPE_CHECKING:
+    from hdsa.methods.base import Method
+
 # Below this many tokens, compiling costs more than it saves.
 COMPILE_FROM_TOKENS = 60_000
-BATCH_TOKENS = 18_000
 LANE_BATCH_REVIEWS = 32
 
 
@@ -47,11 +48,11 @@ def small_groups(examples: Examples) -> Iterator[Examples]:
 class _Ladder:
     """Cuts reviews into runs that fit one shape, which is sized by the first reviews it sees."""
 
-    def __init__(self, sample: Examples) -> None:
+    def __init__(self, sample: Examples, tokens: int) -> None:
         self.steps = Steps.to_hold([sample.texts])
         sizes = self._sizes(sample)
         # Tokens are to fill up first, so sentences and reviews get slack.
-        self.budget = np.ceil(sizes.sum(1) / sizes[0].sum() * BATCH_TOKENS * [1, 1.1, 1.3])
+        self.budget = np.ceil(sizes.sum(1) / sizes[0].sum() * tokens * [1, 1.1, 1.3])
         groups = list(self.groups(sample))
         shape = Shape.to_hold(
             [Packing(sample.take(rows), self.steps).need for rows in groups[:: len(groups) // 16 + 1]]
@@ -80,16 +81,30 @@ class _Ladder:
 
 class Scorer:
     def __init__(
-        self, model: Method, peers: Sequence[int], features: int, threads: int | None = None, project_once: bool = False
+        self,
+        model: "Method",
+        peers: Sequence[int],
+        features: int,
+        threads: int | None = None,
+        project_once: bool = False,
+        dtype: Any = None,
     ) -> None:
         """With `project_once`, bulk work keeps the projected vocabulary, so the weights must not change."""
         self.model, self.peers, self.features, self.threads = model, peers, features, threads
+        self.dtype = dtype or tf.float32  # of matrix products in bulk work
         self._ladder: _Ladder | None = None
         projections: dict[Module, Tensor] | None = {} if project_once else None
-        self._packed = tf.function(lambda batch: self._forward(batch, projections), jit_compile=True, autograph=False)
+        self._packed = tf.function(
+            lambda batch: self._forward(batch, projections, self.dtype), jit_compile=True, autograph=False
+        )
 
-    def _forward(self, batch: Batch, projections: dict[Module, Tensor] | None = None) -> dict[str, Tensor]:
-        outputs = [self.model.predict(peer, batch, Pass(projections=projections)) for peer in self.peers]
+    def _forward(
+        self, batch: Batch, projections: dict[Module, Tensor] | None = None, dtype: Any = None
+    ) -> dict[str, Tensor]:
+        outputs = [
+            self.model.predict(peer, batch, Pass(dtype=dtype or tf.float32, projections=projections))
+            for peer in self.peers
+        ]
         return {
             "logits": tf.stack([output.logits for output in outputs], 1),
             "vectors": tf.stack([output.encoding.vector for output in outputs], 1),
@@ -103,7 +118,7 @@ class Scorer:
         """The first reviews that are enough to compile for fix the packed shape. Longer ones lengthen its lanes."""
         enough = [examples for examples in splits if len(examples.texts.tokens) >= COMPILE_FROM_TOKENS]
         if enough and not self._ladder:
-            self._ladder = _Ladder(enough[0])
+            self._ladder = _Ladder(enough[0], self.model.peers[0].encoder.batch_tokens)
         if self._ladder:
             self._ladder.steps = Steps(*map(max, self._ladder.steps, Steps.to_hold([each.texts for each in splits])))
 

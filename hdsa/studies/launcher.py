@@ -60,7 +60,7 @@ def _train(out: Path, settings: Mapping[str, Any], device: str | None, directory
 def launch(out: Path, settings: Mapping[str, Any], device: str | None, watch: Callable[[], object]) -> None:
     """Calls `watch` now and then while the run trains. If that raises, the run is stopped."""
     context: Any = multiprocessing.get_context("forkserver" if os.name == "posix" else "spawn")
-    context.set_forkserver_preload(["hdsa.training.course", "hdsa.studies.launcher"])
+    context.set_forkserver_preload(["hdsa.training.preload", "hdsa.studies.launcher"])
     received, errors = context.Pipe(duplex=False)
     process = context.Process(target=_train, args=(out, settings, device, Path.cwd(), errors))
     process.start()

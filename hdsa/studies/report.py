@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from hdsa.config import canonical
+from hdsa.config import Settings, canonical
 from hdsa.errors import HdsaError, suggestion
 from hdsa.files import read_json
 from hdsa.runs.folder import RunFolder, load_arrays
@@ -17,12 +17,11 @@ from hdsa.runs.provenance import differences
 from hdsa.scoring.metrics import BINARY_METRICS, METRICS
 from hdsa.studies.sweep import LOWER_IS_BETTER
 from hdsa.studies.table import Cell, Table
-from hdsa.training.plan import LOGGING
 
 RESAMPLES = 1000
-NOT_COMPARED = ("seed", "dataset", "target", "plugin", "data_dir", "cache_dir", "threads", *LOGGING)
+NOT_COMPARED = ("seed", "dataset", "target", *Settings.having("incidental"))
 # These change the task, so picking among their values on dev would compare unlike things.
-ALWAYS_APART = ("drop", "label_map", "split_seed")
+ALWAYS_APART = Settings.having("task")
 
 
 @dataclass(frozen=True, eq=False)

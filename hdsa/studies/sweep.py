@@ -38,7 +38,7 @@ def _validate(file: Path, spec: Spec, download: bool) -> dict[str, tuple[Plan, d
                 continue
             key = checksum(plan.settings.model_dump(include=set(DataSettings.model_fields)))
             sources = opened[key] = opened.get(key) or Sources.open(plan.settings)
-            plan.registry.check_data(plan.settings, sources.source.splits["train"].survey.has)
+            plan.registry.check_data(plan.settings, sources.has)
             checked[name] = plan, provenance(plan.registry, sources)
     except HdsaError as error:
         raise bad_file(file, None, f"in the run {name}: {error}") from None

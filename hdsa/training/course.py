@@ -11,7 +11,7 @@ from hdsa.data.prepared import Prepared
 from hdsa.data.schema import SOURCE, TARGET
 from hdsa.errors import HdsaError
 from hdsa.files import write_json
-from hdsa.models.build import assign
+from hdsa.models.module import assign
 from hdsa.runs.folder import FORMAT, RunFolder, load_arrays, save_arrays
 from hdsa.runs.provenance import versions
 from hdsa.runs.restore import restore
@@ -78,7 +78,7 @@ def run_session(
         raise HdsaError(f"--select target-dev needs the target's dev labels. {data.unscored or 'It has no dev file.'}")
     trainer = Trainer(settings, data, plan.registry, folder)
     trainer.hooks = all_hooks(trainer, [*(hook() for hook in plan.registry.hooks), *hooks])
-    manifest = _start(trainer, origin) | {"columns": prepared.sources.source.splits["train"].survey.columns}
+    manifest = _start(trainer, origin) | {"columns": prepared.sources.columns}
     progress = trainer.progress
     resumed_from, earlier_seconds = progress.step, progress.seconds
     folder.result.unlink(missing_ok=True)
@@ -104,6 +104,7 @@ def run_session(
         "seconds": earlier_seconds + time.perf_counter() - started,
         "resumed_from_step": resumed_from,
         "statistics": statistics,
+        **prepared.sources.findings(),
         "versions": versions(),
         "restore": manifest["restore"],
         **manifest["provenance"],

@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from hdsa.config import SCALARS, Settings, canonical, read_toml
+from hdsa.config import Settings, canonical, read_toml
 from hdsa.data.corpus.ratings import parse_label_map
 from hdsa.data.corpus.splits import find_path
 from hdsa.errors import HdsaError, bad_file
@@ -18,10 +18,6 @@ from hdsa.runs.provenance import differences_in
 from hdsa.training.schedules import parse_schedules
 
 RUNS = Path("checkpoints")
-RAISABLE = ("epochs", "max_steps", "max_minutes", "patience")
-# They say where files are, or how the run is watched, and do not change what it computes. Files go by checksum.
-INCIDENTAL = ("dataset", "target", "extra_text", "embeddings", "plugin", "data_dir", "cache_dir", "threads")
-LOGGING = ("checkpoint_every", "log_every", "histograms_every", "importance_every")
 
 
 @dataclass(frozen=True)
@@ -34,7 +30,7 @@ class Plan:
         registry = Registry.with_plugins(values.get("plugin", ()))
         settings = registry.resolve(values)
         settings.switched()
-        scalars = [*SCALARS, *getattr(registry.methods[str(settings.method)].source, "scalars", ())]
+        scalars = [*settings.having("schedulable"), *registry.methods[str(settings.method)].scalars]
         if strangers := sorted(set(parse_schedules(settings.schedule)) - set(scalars)):
             raise HdsaError(f"--schedule names {strangers[0]}, but the scalars are {', '.join(scalars)}.")
         if settings.label_map:
@@ -48,7 +44,7 @@ class Plan:
 
     @property
     def corpora(self) -> list[str]:
-        return list(filter(None, [self.settings.dataset, self.settings.target, *self.settings.extra_text]))
+        return list(filter(None, [*self.settings.dataset, self.settings.target, *self.settings.extra_text]))
 
 
 def given_settings(config: str | Path | None, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -67,15 +63,17 @@ def stored_settings(folder: RunFolder, given: Mapping[str, Any]) -> dict[str, An
 def setting_changes(stored: Mapping[str, Any], settings: Settings) -> tuple[list[str], bool]:
     """The changes that forbid resuming, and whether a limit was raised."""
     new = settings.model_dump(mode="json")
-    raised = [name for name in RAISABLE if (new[name] or float("inf")) > (stored[name] or float("inf"))]
-    compared = [name for name in stored if name not in (*INCIDENTAL, *LOGGING, *raised)]
+    raised = [
+        name for name in settings.having("raisable") if (new[name] or float("inf")) > (stored[name] or float("inf"))
+    ]
+    compared = [name for name in stored if name not in (*settings.having("incidental", "file"), *raised)]
     return differences_in(compared, stored, new), bool(raised)
 
 
 def default_folder(settings: Settings, resume: bool) -> RunFolder:
     """A new folder named after the run or, to resume, the latest of that name."""
     corpora = "-to-".join(
-        Path(name).absolute().name.split(".")[0] for name in (settings.dataset, settings.target) if name
+        Path(name).absolute().name.split(".")[0] for name in (*settings.dataset, settings.target) if name
     )
     name = re.sub(r"[^\w-]", "_", f"{corpora}-{settings.encoder}-{settings.method}")
     folders = (RunFolder(RUNS / (name if number == 1 else f"{name}-{number}")) for number in count(1))

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 def open_sources(plan: Plan) -> Sources:
     sources = Sources.open(plan.settings)
-    plan.registry.check_data(plan.settings, sources.source.splits["train"].survey.has)
+    plan.registry.check_data(plan.settings, sources.has)
     return sources
 
 
@@ -34,7 +34,7 @@ def _prepared(plan: Plan, sources: Sources) -> "Prepared":
 
     if plan.settings.threads:
         limit_threads(plan.settings.threads)
-    log.info("Corpus: %s", " to ".join(corpus.title for corpus in (sources.source, sources.target) if corpus))
+    sources.describe()
     return Prepared(sources, plan.settings, with_vectors="vectors" in plan.registry.needs(plan.settings))
 
 

@@ -15,7 +15,7 @@ from hdsa.config import Settings
 from hdsa.data.batches.batch import Batch
 from hdsa.data.batches.batching import Batches
 from hdsa.data.prepared import Data
-from hdsa.models.build import assign, build_model
+from hdsa.models.module import assign
 from hdsa.registry import Registry
 from hdsa.runs.folder import RunFolder
 from hdsa.scoring.metrics import fit_temperature, score
@@ -50,16 +50,19 @@ class Trainer:
         self.settings, self.data, self.folder = settings, data, folder
         self.progress = Progress()
         self.hooks: Sequence[Hook] = ()
-        self.model = build_model(settings, data.schema, registry, data.vectors)
-        self.average = build_model(settings, data.schema, registry, data.vectors) if settings.average else self.model
+        self.model = registry.build(settings, data.schema, data.vectors)
+        self.average = registry.build(settings, data.schema, data.vectors) if settings.average else self.model
         target = data.target if "target" in registry.needs(settings) else None
         self.batches = Batches(data.source, data.source_rows, target, settings)
         self.total_steps = settings.epochs * self.batches.steps_per_epoch
-        self.scorer = Scorer(self.average, range(len(self.model.peers)), len(settings.features), settings.threads)
+        self._use(settings, {})
+        dtype = self.training_step.dtype if self.model.peers[0].encoder.scores_rounded else None
+        self.scorer = Scorer(
+            self.average, range(len(self.model.peers)), len(settings.features), settings.threads, dtype=dtype
+        )
         # Now, so that the scorer's shapes do not depend on where a run was resumed.
         self.scorer.size_by(*filter(None, [data.scored["dev"].examples, target]))
         self.scalars: dict[str, float] = {}  # of the coming step; hooks may change them
-        self._use(settings, {})
 
     @property
     def epoch(self) -> int:

@@ -10,8 +10,7 @@ from hdsa.backend import tf
 from hdsa.data.batches.batch import lane_batch
 from hdsa.data.batches.packing import Packing, Steps
 from hdsa.errors import HdsaError
-from hdsa.models.build import assign, build_model
-from hdsa.models.module import Pass
+from hdsa.models.module import Pass, assign
 from hdsa.registry import ENCODERS, METHODS, Registry
 from hdsa.runs.folder import load_arrays, save_arrays
 from hdsa.scoring.scorer import lane_inputs
@@ -37,7 +36,7 @@ def test_trains_saves_loads_and_ignores_its_neighbours(request, tiny, tiny_targe
         name for name in before if (before[name] == after[name]).all() and not name.endswith(cancelled_by_softmax)
     ] == []
 
-    loaded = build_model(trainer.settings.replace(seed=1), trainer.data.schema, Registry())
+    loaded = Registry().build(trainer.settings.replace(seed=1), trainer.data.schema)
     assign(loaded.variables(), after)
     examples, peer = trainer.data.source, len(loaded.peers) - 1
     packing = Packing(examples, Steps(7, 4))

@@ -37,7 +37,7 @@ hdsa.train(out="broken", resume=True, hooks=[die], **settings)
 
 def die(settings, number, step, file=""):
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["hdsa.training.course"])
+    context.set_forkserver_preload(["hdsa.training.preload"])
     names = {"settings": settings, "number": int(number), "step": step, "file": file}
     process = context.Process(target=exec, args=(VICTIM, names))
     process.start()

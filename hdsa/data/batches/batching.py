@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from hdsa.config import TrainingSettings
+from hdsa.config import Settings
 from hdsa.data.batches.batch import Batch
 from hdsa.data.batches.packing import Packing, Shape, Steps
 from hdsa.data.schema import SOURCE, TARGET, Examples
@@ -53,7 +53,7 @@ class Batches:
         source: Examples,
         rows: np.ndarray,
         target: Examples | None,
-        settings: TrainingSettings,
+        settings: Settings,
         target_word_dropout: float = 0.0,
     ) -> None:
         self.settings = settings

@@ -17,13 +17,12 @@ from hdsa.config import DataSettings
 from hdsa.data.cache import cached
 from hdsa.data.corpus.splits import Split
 from hdsa.data.review import Label, Review, chunks
-from hdsa.data.text.texts import UNKNOWN, Texts, cut
-from hdsa.data.text.tokenizer import tokenised
+from hdsa.data.text.texts import Texts
 from hdsa.data.text.vocabulary import Vocabulary
 from hdsa.files import checksum, read_json, write_json
 
 RECORDS, STATISTICS = "reviews.tfrecord.gz", "statistics.json"
-_LISTS = {"tokens": tf.int64, "sentence_lengths": tf.int64, "values": tf.float32, "features": tf.float32}
+_LISTS = {"tokens": "int64", "sentence_lengths": "int64", "values": "float32", "features": "float32"}
 _STRINGS = ("user", "product", "label")
 
 
@@ -67,8 +66,8 @@ def _write(split: Split, vocabulary: Vocabulary, settings: DataSettings, folder:
     reviews = tqdm(split.reviews(), f"Indexing {split.path.name}", unit=" reviews", leave=False, disable=None)
     with tf.io.TFRecordWriter(str(folder / RECORDS), tf.io.TFRecordOptions("GZIP", compression_level=1)) as writer:
         for chunk in chunks(reviews):
-            whole = vocabulary.index(tokenised(chunk))
-            texts, places = cut(whole, settings)
+            indexed = vocabulary.read(chunk, settings)
+            texts = indexed.texts
             for record in _serialised(chunk, texts):
                 writer.write(record)
             labels.update(review.label for review in chunk if review.label is not None)
@@ -77,26 +76,26 @@ def _write(split: Split, vocabulary: Vocabulary, settings: DataSettings, folder:
                 empty_reviews=int((texts.review_lengths == 0).sum()),
                 sentences=len(texts.sentence_lengths),
                 tokens=len(texts.tokens),
-                read=len(whole.tokens),
-                unknown=int((whole.tokens == UNKNOWN).sum()),
-                kept=int(np.count_nonzero(np.bincount(places))),
+                read=int(indexed.tokens.sum()),
+                unknown=int(indexed.unknown.sum()),
+                cut=int(indexed.cut.sum()),
             )
     read = counts.pop("read")
-    shares = {"unknown_share": counts.pop("unknown"), "cut_share": read - counts.pop("kept")}
+    shares = {"unknown_share": counts.pop("unknown"), "cut_share": counts.pop("cut")}
     shares_of_read = {name: count / max(read, 1) for name, count in shares.items()}
     write_json(folder / STATISTICS, {**counts, **shares_of_read, "labels": dict(sorted(labels.items()))})
 
 
 def write_records(split: Split, vocabulary: Vocabulary, settings: DataSettings) -> Path:
     """The cache folder with the split's records and statistics."""
-    limits = [settings.max_doc_len, settings.max_sen_len, settings.split_by_period, settings.stride]
+    limits = settings.model_dump(include=set(DataSettings.having("size")) - {"emb_dim", "backbone"})
     key = [split.key, checksum(vocabulary.words), limits]
     return cached(settings.cache_dir, "records", key, lambda folder: _write(split, vocabulary, settings, folder))
 
 
 def read_records(folder: Path) -> Records:
     """Loads them once into flat arrays, since gzipped records cannot seek."""
-    spec = {name: tf.io.RaggedFeature(kind) for name, kind in _LISTS.items()}
+    spec = {name: tf.io.RaggedFeature(tf.as_dtype(kind)) for name, kind in _LISTS.items()}
     spec |= {name: tf.io.FixedLenFeature([], tf.string) for name in _STRINGS}
     lists: dict[str, list[np.ndarray]] = {name: [] for name in [*_LISTS, "review_lengths"] if name != "tokens"}
     strings: dict[str, list[str]] = {name: [] for name in _STRINGS}

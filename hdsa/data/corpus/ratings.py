@@ -71,6 +71,7 @@ class Comparison:
     places: dict[Label, int]
     classes: list[Label]
     fold: str | None = None
+    step: float | None = 1.0  # from one class to the next, in stars; None if the classes have no order
 
     def truth(self, labels: Iterable[Label | None]) -> np.ndarray:
         return np.array([DROPPED if label is None else self.places.get(label, DROPPED) for label in labels], np.int32)

@@ -1,13 +1,17 @@
 """Words to ids."""
 
 from collections.abc import Sequence
-from itertools import repeat
+from itertools import chain, repeat
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from hdsa.data.review import SEPARATOR
-from hdsa.data.text.texts import UNKNOWN, Texts
+from hdsa.config import DataSettings
+from hdsa.data.review import SEPARATOR, Review
+from hdsa.data.text.spans import spans_of
+from hdsa.data.text.texts import UNKNOWN, Texts, cut
+from hdsa.data.text.tokenizer import tokenised
 
 # Rows 0 and 1. No token holds a space, so no real word can take either.
 RESERVED = ["<padding >", "<unknown word>"]
@@ -20,6 +24,23 @@ def words_of(text: str, sparse: bool) -> list[str]:
     return text.replace(SEPARATOR, " ").split()
 
 
+class Indexed(NamedTuple):
+    """Reviews as ids. Each count has a row for each review."""
+
+    texts: Texts  # within the limits
+    tokens: np.ndarray  # before the limits
+    unknown: np.ndarray
+    cut: np.ndarray
+
+
+class Alignment(NamedTuple):
+    """Ties the tokens of `Indexed.texts` to the words of the reviews, which lie end to end here."""
+
+    words: list[str]
+    spans: list[tuple[int, int]]  # of each word, in its review's text
+    word_of_token: np.ndarray
+
+
 class Vocabulary:
     def __init__(self, words: list[str], sparse: bool = False) -> None:
         """`words` starts with RESERVED. With `sparse`, they are libsvm feature numbers."""
@@ -28,6 +49,21 @@ class Vocabulary:
 
     def __len__(self) -> int:
         return len(self.words)
+
+    def read(self, reviews: Sequence[Review], settings: DataSettings) -> Indexed:
+        whole = self.index(tokenised(reviews))
+        texts, places = cut(whole, settings)
+        owners = np.repeat(np.arange(len(whole)), whole.token_counts)
+        left_out = np.bincount(places, minlength=len(owners)) == 0
+        counts = (np.bincount(owners[mask], minlength=len(whole)) for mask in (whole.tokens == UNKNOWN, left_out))
+        return Indexed(texts, whole.token_counts, *counts)
+
+    def align(self, reviews: Sequence[Review], settings: DataSettings) -> Alignment:
+        tokens = tokenised(reviews)
+        words = [words_of(text, sparse=False) for text in tokens]
+        spans = [spans_of(review.text, own, review.form == "raw") for review, own in zip(reviews, words, strict=True)]
+        places = self.word_places(tokens)[cut(self.index(tokens), settings)[1]]
+        return Alignment(list(chain(*words)), list(chain(*spans)), places)
 
     def index(self, texts: Sequence[str]) -> Texts:
         """Tokenised texts -> ids, uncut. Unknown words keep their places; empty sentences vanish."""

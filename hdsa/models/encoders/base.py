@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 from hdsa.backend import tf
 from hdsa.data.batches.batch import Batch, Tensor
-from hdsa.models.module import Blueprint, Module, Pass
-from hdsa.registry import WORDS
+from hdsa.models.module import Blueprint, Part, Pass
 
 
 class Encoding(NamedTuple):
@@ -14,8 +13,10 @@ class Encoding(NamedTuple):
     sentence_attention: Tensor = None  # laid out as batch.sentences
 
 
-class Encoder(Module):
-    needs: tuple[str, ...] = WORDS  # of a plugin; the built-in ones' are in the registry
+class Encoder(Part):
+    needs: tuple[str, ...] = ("text", "vectors")
+    scores_rounded = False  # whether a run scores its splits in the precision that it trains in
+    batch_tokens = 18_000  # of a batch in bulk scoring
     # With several equal parts in the vector, the weight of the loss of a classifier on each part alone.
     view_weights: tuple[float, ...] = ()
     ids: tuple[str, ...] = ()  # of "user" and "product": those that it has vectors for

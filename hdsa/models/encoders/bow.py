@@ -14,6 +14,8 @@ BIGRAM_BUCKETS = 2**17
 
 
 class Bow(Encoder):
+    needs = ()
+
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__(blueprint)
         vocabulary = blueprint.schema.vocabulary

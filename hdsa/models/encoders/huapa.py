@@ -10,6 +10,7 @@ from hdsa.models.module import Blueprint, Pass
 
 class Huapa(Encoder):
     ids = ("user", "product")
+    needs = (*Encoder.needs, *ids)
     view_weights = (0.3, 0.3)
 
     def __init__(self, blueprint: Blueprint) -> None:

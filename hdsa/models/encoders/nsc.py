@@ -54,11 +54,14 @@ class Han(Nscla):
 
 class Nscua(Nscla):
     ids = ("user",)
+    needs = (*Nscla.needs, *ids)
 
 
 class Nscpa(Nscla):
     ids = ("product",)
+    needs = (*Nscla.needs, *ids)
 
 
 class Nscupa(Nscla):
     ids = ("user", "product")
+    needs = (*Nscla.needs, *ids)

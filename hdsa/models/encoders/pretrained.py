@@ -43,6 +43,8 @@ class Backbone(Module):
 
 
 class Pretrained(Encoder):
+    needs = ("text", "backbone")
+
     def __init__(self, blueprint: Blueprint) -> None:
         self.ids = ("user",) if blueprint.settings.user_attention else ()
         super().__init__(blueprint)

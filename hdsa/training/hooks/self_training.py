@@ -10,7 +10,7 @@ from scipy.special import softmax
 
 from hdsa.data.batches.batching import Batches
 from hdsa.data.schema import TARGET, Examples
-from hdsa.models.build import assign
+from hdsa.models.module import assign
 from hdsa.scoring.metrics import confidence, temperature_for_confidence
 from hdsa.training.hooks import Hook
 from hdsa.training.shares import expected_shares, with_shares

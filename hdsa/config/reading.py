@@ -1,0 +1,50 @@
+"""Which files a run reads, and how."""
+
+import codecs
+from typing import Literal
+
+from pydantic import field_validator
+
+from hdsa.config.declaration import Declared, Strings, setting
+
+
+class Reading(Declared):
+    """Reading files"""
+
+    encoding: str = setting("utf-8", "Text encoding of the review files.")
+    input_format: Literal["ss", "csv", "tsv", "jsonl", "parquet", "text", "libsvm", "tfrecord"] | None = setting(
+        None, "Format of the review files, where their names do not tell."
+    )
+    text_column: str | None = setting(None, "Column with the review's text, if its name is unusual.")
+    label_column: str | None = setting(None, "Column with the rating or label.")
+    user_column: str | None = setting(None, "Column with the user id.")
+    product_column: str | None = setting(None, "Column with the product id.")
+    features: Strings = setting((), "Numeric columns to use as side features.")
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str) -> str:
+        try:
+            return codecs.lookup(name).name
+        except LookupError:
+            raise ValueError("no such encoding; try utf-8, cp1252 or utf-16") from None
+
+    def reading(self) -> "Reading":
+        return Reading.parse(self.model_dump(include=set(Reading.model_fields)))
+
+
+class CorpusSettings(Reading):
+    """Corpora and labels"""
+
+    dataset: Strings = setting(
+        ("demo",), "A corpus folder, a file of reviews, or a name under --data-dir. Each is a source domain.", "file"
+    )
+    target: str | None = setting(None, "The domain to adapt to: a corpus, or a file of unlabelled text.", "file")
+    extra_text: Strings = setting((), "More corpora or unlabelled files, for word vectors and --distill.", "file")
+    data_dir: str = setting("data", "Where named corpora are looked up and downloaded to.", "incidental")
+    cache_dir: str = setting("data/cache", "Where vocabularies, vectors and records are cached.", "incidental")
+    split_seed: int = setting(0, "Seeds the split of a corpus that has no dev or test file.", "task", ge=0)
+    label_map: str | None = setting(
+        None, "Groups of ratings that become classes, such as 1-2,4-5. Others are dropped.", "task"
+    )
+    drop: float = setting(0.0, "Share of the training labels to leave out, drawn by --seed.", "task", ge=0, lt=1)
