@@ -14,7 +14,7 @@ from hdsa.errors import HdsaError, suggestion
 from hdsa.files import read_json
 from hdsa.runs.folder import RunFolder, load_arrays
 from hdsa.runs.provenance import differences
-from hdsa.scoring.metrics import BINARY_METRICS, METRICS
+from hdsa.scoring.metrics import METRICS, Answers
 from hdsa.studies.sweep import LOWER_IS_BETTER
 from hdsa.studies.table import Cell, Table
 
@@ -83,11 +83,14 @@ def _pick(runs: list[Run], metric: str) -> list[Run]:
 
 def _resampled(runs: list[Run], metric: str) -> np.ndarray:
     """The mean over seeds on each resample of the test reviews. Equal test sets get equal resamples."""
-    measure, scored = (METRICS | BINARY_METRICS)[metric], [load_arrays(run.folder.scores(run.shown)) for run in runs]
+    measure, scored = METRICS[metric].measure, [load_arrays(run.folder.scores(run.shown)) for run in runs]
     rng, size = np.random.default_rng(0), len(scored[0]["label"])
     resamples = (rng.integers(size, size=size) for _ in range(RESAMPLES))
     return np.array(
-        [np.mean([measure(each["label"][rows], each["probabilities"][rows]) for each in scored]) for rows in resamples]
+        [
+            np.mean([measure(Answers.of(each["label"][rows], each["probabilities"][rows])) for each in scored])
+            for rows in resamples
+        ]
     )
 
 
