@@ -11,8 +11,14 @@ from hdsa.config.reading import CorpusSettings
 class DataSettings(CorpusSettings):
     """Text and word vectors"""
 
-    max_doc_len: int = setting(40, "Sentences kept of each review.", "size", ge=1, le=1000)
-    max_sen_len: int = setting(50, "Tokens kept of each sentence.", "size", ge=1, le=1000)
+    max_doc_len: int = setting(40, "Most sentences read of a review.", "size", ge=1, le=1000)
+    max_sen_len: int = setting(50, "Most tokens in a sentence.", "size", ge=1, le=1000)
+    long_text: Literal["wrap", "cut"] = setting(
+        "wrap",
+        "wrap: a long sentence goes on in the next, and a long review keeps its start and its end. "
+        "cut: only their starts are read, as in the papers.",
+        "size",
+    )
     split_by_period: bool = setting(True, "Split into sentences. Off: into windows of --max-sen-len tokens.", "size")
     stride: int | None = setting(
         None, "Tokens from one window's start to the next. Default: --max-sen-len.", "size", ge=1

@@ -78,6 +78,11 @@ def _for_page(explanation: dict[str, Any]) -> dict[str, Any]:
     return explanation | {"lines": [line for line in lines if any(piece["text"].strip() for piece in line["pieces"])]}
 
 
+class Explanations(list[dict[str, Any]]):
+    def __init__(self, model: Predictor, rows: Iterable[dict[str, Any]]) -> None:
+        super().__init__(rows)
+
+
 def write_page(model: Predictor, explained: Iterable[dict[str, Any]], out: Path) -> list[dict[str, Any]]:
     """Returns the explanations that it shows."""
     reviews = list(islice(explained, MOST_ON_A_PAGE + 1))

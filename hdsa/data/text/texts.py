@@ -1,4 +1,4 @@
-"""Reviews as flat integer arrays, and the limits that shape them."""
+"""Reviews as flat integer arrays."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from hdsa.config import DataSettings
+from hdsa.data.text.limits import Limits, traced
 
 PADDING, UNKNOWN = 0, 1
 
@@ -61,18 +62,8 @@ class Texts:
 
 def cut(texts: Texts, settings: DataSettings) -> tuple[Texts, np.ndarray]:
     """Applies the limits. Also returns, for each token kept, its place in `texts.tokens`."""
-    width, sparse = settings.max_sen_len, texts.values is not None
-    if settings.split_by_period and not sparse:
-        counts = np.minimum(texts.review_lengths, settings.max_doc_len)
-        kept = ranges(offsets(texts.review_lengths), counts)
-        starts, lengths = offsets(texts.sentence_lengths)[kept], np.minimum(texts.sentence_lengths[kept], width)
-    else:
-        # libsvm features have no order, so their windows do not overlap and none is cut off.
-        stride, totals = width if sparse else settings.stride or width, texts.token_counts
-        counts = np.where(totals > 0, 1 + -(-np.maximum(totals - width, 0) // stride), 0)
-        counts = counts if sparse else np.minimum(counts, settings.max_doc_len)
-        within = ranges(np.zeros_like(counts), counts) * stride
-        starts = np.repeat(offsets(totals), counts) + within
-        lengths = np.minimum(np.repeat(totals, counts) - within, width)
+    limit = traced(Limits.of(settings, sparse=texts.values is not None))
+    kept = limit(texts.sentence_lengths.astype(np.int64), texts.review_lengths.astype(np.int64))
+    starts, lengths, counts = (each.numpy() for each in kept)
     places = ranges(starts, lengths)
     return Texts(texts.tokens[places], lengths, counts, None if texts.values is None else texts.values[places]), places

@@ -5,11 +5,12 @@ The rules are TensorFlow ops, so import, prediction and an exported model all ru
 
 import re
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
 from hdsa.backend import tf
 from hdsa.data.review import SEPARATOR, Review
+from hdsa.data.text.markup import without_markup
+from hdsa.data.text.strings import Rules, containing, on_strings, only_where, rewritten
 
 BRACKETS = {"(": "-lrb-", ")": "-rrb-", "[": "-lsb-", "]": "-rsb-", "{": "-lcb-", "}": "-rcb-"}
 _BREAK = "\x01"
@@ -25,8 +26,9 @@ _TOKEN = "|".join(
         r"[^ ]",
     ]
 )
-_RULES = [
-    (r"<br ?/?>", "\n"),
+_SENTENCE_END = r"(?:\.|[!?]+|(?:[\x{3002}\x{ff01}\x{ff1f}] +)*[\x{3002}\x{ff01}\x{ff1f}])"
+_CLOSING = r"(?:''|-rrb-|[\x{300d}\x{300f}\x{ff09}])"
+_CHARACTER_RULES: Rules = [
     (r"[\x00-\x08\x0e-\x1b\x7f\x{feff}\x{200b}\x{fe0f}]", ""),
     (r"\n\s*\n", _BREAK),
     (r"[\t-\r\x1c-\x1f\x{85}\x{a0}\x{1680}\x{2000}-\x{200a}\x{2028}\x{2029}\x{202f}\x{205f}\x{3000}]", " "),
@@ -35,34 +37,41 @@ _RULES = [
     (r"\x{2026}", "..."),
     (r'(^|[ \x01(\[{])"', r"\1 `` "),
     ('"', " '' "),
+    (r"\p{Han}", r" \0 "),
+]
+_TOKEN_RULES: Rules = [
     (_TOKEN, r"\0 "),
     (r"([a-z0-9])(n't|'s|'m|'d|'re|'ve|'ll) ", r"\1 \2 "),
     *[(re.escape(bracket), name) for bracket, name in BRACKETS.items()],
-    (r" (?:\.|[!?]+) +(?:(?:''|-rrb-) +)*", rf"\0{_BREAK} "),
+    (rf" {_SENTENCE_END} +(?:{_CLOSING} +)*", rf"\0{_BREAK} "),
     (r"  +", " "),
     (r"^[ \x01]+|[ \x01]+$", ""),
     (r"\x01(?: \x01)*", SEPARATOR),
 ]
 
 
+def _split(texts: Any) -> Any:
+    return rewritten(texts, _CHARACTER_RULES + _TOKEN_RULES)
+
+
 def tokenize(texts: Any) -> Any:
     """[n] raw strings -> [n] strings of tokens between single spaces, with `<sssss>` between sentences."""
-    texts = tf.strings.lower(texts, encoding="utf-8")
-    for pattern, replacement in _RULES:
-        texts = tf.strings.regex_replace(texts, pattern, replacement)
-    return texts
-
-
-@cache
-def _traced() -> Any:
-    return tf.function(tokenize, autograph=False).get_concrete_function(tf.TensorSpec([None], tf.string))
+    texts = tf.strings.lower(without_markup(texts), encoding="utf-8")
+    tokens = _split(texts)
+    # Beside other signs of a sentence's end, a line break may be mere wrapping.
+    by_lines = containing(texts, r"[\n\r]") & ~containing(tokens, rf"{SEPARATOR}| {_SENTENCE_END}(?: {_CLOSING})*$")
+    return only_where(by_lines, lambda lines: _split(rewritten(lines, [(r"[\n\r]", "\n\n")])), texts, tokens)
 
 
 def tokenised(reviews: Sequence[Review]) -> list[str]:
     """Each review's tokens. Text that is tokenised already is left alone."""
-    raw = [review.text for review in reviews if review.form == "raw"]
-    done = iter(_traced()(tf.constant(raw)).numpy() if raw else ())
-    return [next(done).decode() if review.form == "raw" else review.text for review in reviews]
+    done = iter(on_strings(tokenize, [review.text for review in reviews if review.form == "raw"]))
+    return [next(done) if review.form == "raw" else review.text for review in reviews]
+
+
+def cleaned(texts: list[str]) -> list[str]:
+    """Raw texts without HTML and written escapes, and otherwise as they were: for a tokenizer other than this one."""
+    return on_strings(without_markup, texts)
 
 
 def unescape(token: str) -> str:
