@@ -1,86 +1,119 @@
-"""The word pieces of a pretrained backbone, in place of a vocabulary of words."""
+"""The word pieces of a pretrained backbone, in place of a vocabulary of words. A "sentence" here is a window."""
 
+import re
 import shutil
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
-from importlib.util import find_spec
+from collections.abc import Sequence
+from functools import cache
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from hdsa.data.review import SEPARATOR
-from hdsa.data.text.texts import UNKNOWN, Texts
-from hdsa.data.text.tokenizer import unescape
-from hdsa.data.text.vocabulary import RESERVED, Vocabulary
+from hdsa.data.review import Review
+from hdsa.data.text.backbone import CONFIG, TOKENIZER, WEIGHTS, Architecture, find_backbone, require_extra
+from hdsa.data.text.sentence_pieces import SentencePieces
+from hdsa.data.text.spans import spans_of
+from hdsa.data.text.texts import Texts
+from hdsa.data.text.tokenizer import cleaned, unescape
+from hdsa.data.text.vocabulary import RESERVED, Alignment, Indexed, Vocabulary, words_of
+from hdsa.data.text.windows import windows
 from hdsa.errors import HdsaError, bad_file
-from hdsa.files import read_json
 
-DESCRIPTION, WEIGHTS = ("config.json", "tokenizer.json"), "model.safetensors"
+__all__ = ["DESCRIPTION", "WEIGHTS", "Pieces", "find_backbone"]
+
+DESCRIPTION = CONFIG, TOKENIZER
+_STOPS = tuple(".!?\u2026\u3002\uff01\uff1f\u061f\u0964")
+# The spaces that Penn Treebank tokens add: before clitics and closing marks, and after opening ones.
+_ADDED_SPACE = re.compile(r" (?=(?:n't|'s|'m|'d|'re|'ve|'ll|[.,;:!?%]+|''|-r[rsc]b-) )|(?<= ``) |(?<=-l[rsc]b-) ")
+_ESCAPED = re.compile(r"``|''|-[lr][rsc]b-")
+# What `explain` shades. Chinese and Japanese have no spaces, so there it is a character.
+_WORD = re.compile(r"[^\W\u3040-\u30ff\u3400-\u9fff]+(?:['\u2019][a-zA-Z]+)?|\S")
+_CONTEXT = 120  # characters: more than a word has
 
 
-def _require_extra() -> None:
-    if not all(map(find_spec, ["keras_hub", "tokenizers"])):
-        raise HdsaError('--encoder pretrained needs more packages. In the clone, run: pip install ".[pretrained]"')
+def _as_written(reviews: Sequence[Review]) -> list[str]:
+    """Raw text without its markup, and tokens joined up again."""
 
+    def joined(tokens: str) -> str:
+        text = _ADDED_SPACE.sub("", f" {' '.join(words_of(tokens, sparse=False))} ")
+        return _ESCAPED.sub(lambda found: unescape(found[0]), text)
 
-def find_backbone(name: str, longest_sentence: int) -> Path:
-    """The folder with a Hugging Face BERT model, downloaded if `name` is not one."""
-    _require_extra()
-    folder = Path(name)
-    if not folder.is_dir():
-        from huggingface_hub import snapshot_download
-
-        try:
-            folder = Path(snapshot_download(name, allow_patterns=[*DESCRIPTION, WEIGHTS]))
-        except Exception as error:
-            cause = f"it is no folder, and Hugging Face did not serve it ({type(error).__name__}). Check --backbone."
-            raise bad_file(name, None, cause) from None
-    if missing := [file for file in (*DESCRIPTION, WEIGHTS) if not (folder / file).exists()]:
-        raise bad_file(name, None, f"the model has no {missing[0]}. Choose a BERT model that has one.")
-    config = read_json(folder / "config.json")
-    if config.get("model_type") != "bert":
-        raise bad_file(name, None, f"its model_type is {config.get('model_type')}. Choose a model of type bert.")
-    if longest_sentence > (most := config["max_position_embeddings"]):
-        raise bad_file(name, None, f"it reads at most {most} pieces. Lower --max-sen-len.")
-    return folder
+    raw = iter(cleaned([review.text for review in reviews if review.form == "raw"]))
+    return [(next(raw) if review.form == "raw" else joined(review.text)).strip() for review in reviews]
 
 
 class Pieces(Vocabulary):
     """A piece's id is the backbone's, plus the reserved rows."""
 
     def __init__(self, backbone: Path) -> None:
-        _require_extra()
+        require_extra()
         from tokenizers import Tokenizer
 
-        tokenizer = Tokenizer.from_file(str(backbone / "tokenizer.json"))
+        self.backbone, self.architecture = backbone, Architecture.read(backbone)
+        try:
+            tokenizer = Tokenizer.from_file(str(backbone / TOKENIZER))
+        except Exception as error:  # the library raises nothing narrower
+            raise bad_file(backbone / TOKENIZER, None, f"not a tokenizer ({error}). Download it again.") from None
         tokenizer.padding = tokenizer.truncation = None
-        self.backbone, self._tokenizer = backbone, tokenizer.compile()
-        ids = self._tokenizer.get_vocab()
+        self._tokenizer = tokenizer.compile()
+        ids, marks = self._tokenizer.get_vocab(), self._tokenizer.encode("").ids
+        if len(marks) != 2 or max(ids.values()) >= self.architecture.vocab_size:
+            cause = f"it does not suit the model in {CONFIG}. Use the tokenizer that the model was trained with."
+            raise bad_file(backbone / TOKENIZER, None, cause)
         super().__init__([*RESERVED, *sorted(ids, key=ids.__getitem__)])
-        self._opening, self._closing = (piece + len(RESERVED) for piece in self._tokenizer.encode("").ids)
-        self._pieces = lru_cache(200_000)(self._split)
+        self.unknown = ids.get("[UNK]", ids.get("<unk>", 0)) + len(RESERVED)
+        self._opening, self._closing = (piece + len(RESERVED) for piece in marks)
+        self._by_sentence = SentencePieces(self._encode, self._opening, self._closing)
+        self._is_stop = cache(lambda piece: self._tokenizer.decode([piece - len(RESERVED)]).endswith(_STOPS))
 
-    def _split(self, word: str) -> list[int]:
-        encoding = self._tokenizer.encode(unescape(word), add_special_tokens=False, encode_special_tokens=True)
-        return [piece + len(RESERVED) for piece in encoding.ids] or [UNKNOWN]
+    def _encode(self, text: str) -> list[int]:
+        """A "[SEP]" in a review is text like any other."""
+        encoding = self._tokenizer.encode(text, add_special_tokens=False, encode_special_tokens=True)
+        return [piece + len(RESERVED) for piece in encoding.ids]
 
-    def _sentences(self, text: str) -> Iterator[list[list[int]]]:
-        """Each sentence's pieces, word by word. [CLS] and [SEP] go with its first and last words."""
-        for sentence in text.replace(" n't", "n 't").split(SEPARATOR):
-            if words := list(map(self._pieces, sentence.split())):
-                words[0] = [self._opening, *words[0]]
-                words[-1] = [*words[-1], self._closing]
-                yield words
+    def _windows(self, pieces: list[int], settings: Any) -> list[range]:
+        if settings.max_sen_len < 3:
+            raise HdsaError("A window holds two marks beside its word pieces. Raise --max-sen-len to 3 or more.")
+        stops = [place for place, piece in enumerate(pieces, 1) if self._is_stop(piece)]
+        return windows(stops, len(pieces), settings.max_sen_len - 2, settings.max_doc_len)
 
-    def index(self, texts: Sequence[str]) -> Texts:
-        reviews = [[[piece for word in words for piece in word] for words in self._sentences(text)] for text in texts]
-        sentences = [sentence for review in reviews for sentence in review]
-        tokens = np.array([piece for sentence in sentences for piece in sentence], np.int32)
-        return Texts(tokens, np.array(list(map(len, sentences)), int), np.array(list(map(len, reviews)), int))
+    def read(self, reviews: Sequence[Review], settings: Any) -> Indexed:
+        if settings.backbone_reads == "sentences":
+            return self._by_sentence.read(reviews, settings)
+        marked: list[list[int]] = []
+        counts = np.zeros((len(reviews), 4), int)
+        for row, pieces in enumerate(map(self._encode, _as_written(reviews))):
+            kept = self._windows(pieces, settings)
+            marked += [[self._opening, *pieces[window.start : window.stop], self._closing] for window in kept]
+            counts[row] = len(kept), len(pieces), pieces.count(self.unknown), len(pieces) - sum(map(len, kept))
+        texts = Texts(np.fromiter(chain(*marked), np.int32), np.array(list(map(len, marked)), int), counts[:, 0])
+        return Indexed(texts, *counts.T[1:])
 
-    def word_places(self, texts: Sequence[str]) -> np.ndarray:
-        counts = [len(word) for text in texts for words in self._sentences(text) for word in words]
-        return np.repeat(np.arange(len(counts)), counts)
+    def _piece_ends(self, text: str, words: list[str]) -> np.ndarray:
+        """How many pieces the text has up to the end of each word. The tokenizer tells no offsets."""
+        added, start = [], 0
+        for word in words:
+            end, context = text.find(word, start) + len(word), max(start - _CONTEXT, 0)
+            added.append(len(self._encode(text[context:end])) - len(self._encode(text[context:start])))
+            start = end
+        return np.maximum.accumulate(np.cumsum(added))
+
+    def align(self, reviews: Sequence[Review], settings: Any) -> Alignment:
+        if settings.backbone_reads == "sentences":
+            return self._by_sentence.align(reviews, settings)
+        all_words: list[str] = []
+        spans, word_of_token = [], []
+        for review, text in zip(reviews, _as_written(reviews), strict=True):
+            raw = review.form == "raw"
+            words = _WORD.findall(text) if raw else list(map(unescape, words_of(review.text, sparse=False)))
+            ends = self._piece_ends(text, words)[:-1]
+            for window in self._windows(self._encode(text), settings):
+                # The two marks go with the window's first and last words.
+                word_of_token += list(len(all_words) + ends.searchsorted([window[0], *window, window[-1]], "right"))
+            spans += spans_of(review.text, [word.lower() for word in words], raw)
+            all_words += words
+        return Alignment(all_words, spans, np.array(word_of_token, int))
 
     def save(self, folder: Path) -> None:
         super().save(folder)

@@ -1,60 +1,110 @@
-"""A pretrained BERT-type model at the word level, under the attention and the sentence level of `nscla`."""
+"""A pretrained transformer reads windows of whole sentences. Attention pools each window, and then the windows."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal
 
 from hdsa.backend import tf
+from hdsa.config import Declared, setting
 from hdsa.data.batches.batch import Batch, Tensor
-from hdsa.data.text.pieces import WEIGHTS, Pieces
+from hdsa.data.text.backbone import open_weights
+from hdsa.data.text.pieces import Pieces
 from hdsa.data.text.vocabulary import RESERVED
+from hdsa.errors import HdsaError
 from hdsa.models.cells import Lstm
 from hdsa.models.encoders.base import Encoder, Encoding
 from hdsa.models.encoders.nsc import Level
 from hdsa.models.layers import Attention
-from hdsa.models.module import Blueprint, Module, Pass
+from hdsa.models.module import Blueprint, Pass
+from hdsa.models.transformer import Transformer
 
 
-class Backbone(Module):
-    """keras-hub's BERT layers, called on packed lanes: a piece attends only within its own sentence."""
+class BackboneSettings(Declared):
+    """Pretrained backbone"""
 
-    def __init__(self, pieces: Pieces) -> None:
-        from keras_hub.models import BertBackbone
+    backbone_layers: int | None = setting(
+        None, "How many of its layers to keep, from the bottom. Default: two thirds, but at least 8.", "size", ge=1
+    )
+    frozen_layers: int | None = setting(
+        None, "How many kept layers stay as they are, with the embeddings. Default: half. 0: train all.", ge=0
+    )
+    backbone_reads: Literal["windows", "sentences"] = setting(
+        "windows", "sentences: each alone, lower-cased and under an LSTM, as in runs of hdsa 0.1.", "size"
+    )
 
-        # A run folder holds the backbone's description only, and loads its own weights afterwards.
-        self.bert = BertBackbone.from_preset(str(pieces.backbone), load_weights=(pieces.backbone / WEIGHTS).exists())
-        self.unknown = pieces.ids.get("[UNK]", len(RESERVED)) - len(RESERVED)
 
-    def parts(self) -> Iterator[tuple[str, Any]]:
-        return ((each.path, each.value) for each in self.bert.weights if not each.path.startswith("pooled_dense"))
+def _backbone(pieces: Pieces, settings: Any) -> Transformer:
+    architecture, depth = pieces.architecture, pieces.architecture.depth
+    by_sentence = settings.backbone_reads == "sentences"
+    if by_sentence:  # those runs were trained with these, whatever the config said
+        architecture = architecture.model_copy(update={"activation": "gelu_new", "layer_norm_eps": 1e-12})
+    # The top layers serve the task that the model was pretrained for, and add little to ours.
+    kept = settings.backbone_layers or (depth if by_sentence else max(2 * depth // 3, min(depth, 8)))
+    frozen = kept // 2 if settings.frozen_layers is None else settings.frozen_layers
+    if kept > depth:
+        raise HdsaError(f"{settings.backbone} has {depth} layers. Lower --backbone-layers.")
+    if frozen > kept:
+        raise HdsaError(f"Only {kept} layers of {settings.backbone} are kept. Lower --frozen-layers.")
+    return Transformer(architecture, open_weights(pieces.backbone), kept, frozen)
 
-    def __call__(self, batch: Batch, pass_: Pass) -> Tensor:
-        """[steps, lanes, width]."""
-        bert, layout, ids = self.bert, batch.words, batch.word_ids - len(RESERVED)
-        rows = tf.gather(bert.token_embedding.embeddings.value, tf.where(ids < 0, self.unknown, ids))
-        step = tf.broadcast_to(tf.range(tf.shape(layout.segments)[0])[:, None], tf.shape(layout.segments))
-        place = step - tf.gather(tf.math.unsorted_segment_min(step, layout.segments, layout.count + 1), layout.segments)
-        states = tf.gather(rows * batch.word_values[:, None], layout.positions) + bert.segment_embedding.embeddings[0]
-        states += tf.gather(bert.position_embedding.position_embeddings.value, place)
-        states, segments = tf.transpose(bert.embeddings_layer_norm(states), [1, 0, 2]), tf.transpose(layout.segments)
-        same_sentence = tf.cast(tf.equal(segments[:, :, None], segments[:, None, :]), tf.int32)  # [lanes, steps, steps]
-        for layer in bert.transformer_layers:
-            states = layer(states, attention_mask=same_sentence, training=False)
-        return pass_.watch(self, tf.transpose(states, [1, 0, 2]), layout)
+
+def _even_attention(blueprint: Blueprint, width: int, ids: tuple[str, ...]) -> Attention:
+    """It starts out as a mean, so that its random weights do not disturb the backbone."""
+    attention = Attention(blueprint, width, ids)
+    attention.query.assign(1e-3 * attention.query)
+    return attention
 
 
 class Pretrained(Encoder):
     needs = ("text", "backbone")
+    settings = BackboneSettings
+    defaults: ClassVar[Mapping[str, Any]] = {
+        "backbone": "intfloat/e5-small-v2",
+        "max_sen_len": 128,
+        "max_doc_len": 4,
+        "hidden_size": 64,
+        "batch_size": 16,
+        "epochs": 2,
+        "lr": 0.002,
+        "backbone_lr": 0.08,
+        "schedule": ("lr=0:0,0.1:1,1:0",),
+        "average": 0,
+        "dropout": 0,
+        "word_dropout": 0,
+        "dev_reviews": 1000,
+    }
+    scores_rounded = True
+    batch_tokens = 2048
 
     def __init__(self, blueprint: Blueprint) -> None:
-        self.ids = ("user",) if blueprint.settings.user_attention else ()
+        settings, pieces = blueprint.settings, blueprint.schema.vocabulary
+        assert isinstance(pieces, Pieces)
+        self.ids = ("user",) if settings.user_attention else ()
         super().__init__(blueprint)
-        assert isinstance(blueprint.schema.vocabulary, Pieces)
-        self.backbone = Backbone(blueprint.schema.vocabulary)
-        self.pool = Attention(blueprint, self.backbone.bert.hidden_dim, self.ids)
-        self.sentences = Level(blueprint, Lstm(), self.backbone.bert.hidden_dim, True, self.ids)
+        self.backbone, self.unknown, width = _backbone(pieces, settings), pieces.unknown, pieces.architecture.width
+        self.pool = _even_attention(blueprint, width, self.ids)
+        self.sentences: Level | None = None
+        if settings.backbone_reads == "sentences":
+            self.sentences = Level(blueprint, Lstm(), width, True, self.ids)
+        else:
+            self.window_pool, self.width = _even_attention(blueprint, width, self.ids), width
 
     def __call__(self, batch: Batch, pass_: Pass) -> Encoding:
         ids = self.id_vectors(batch)
-        sentences, word_attention = self.pool(self.backbone(batch, pass_), batch.words, ids, pass_)
-        reviews, sentence_attention = self.sentences(sentences, batch.sentences, ids, pass_)
-        return Encoding(reviews, word_attention, sentence_attention)
+        pieces = tf.where(batch.word_ids < len(RESERVED), self.unknown, batch.word_ids) - len(RESERVED)
+        windows, word_attention = self.pool(self.backbone(pieces, batch.words, pass_), batch.words, ids, pass_)
+        if self.sentences:
+            reviews, window_attention = self.sentences(windows, batch.sentences, ids, pass_)
+        else:
+            reviews, window_attention = self._pool_windows(windows, batch, ids, pass_)
+        return Encoding(reviews, word_attention, window_attention)
+
+    def _pool_windows(
+        self, windows: Tensor, batch: Batch, ids: dict[str, Tensor], pass_: Pass
+    ) -> tuple[Tensor, Tensor]:
+        """A window weighs its attention times its length, so that a short last one does not count as a full one."""
+        layout = batch.sentences
+        lengths = batch.words.sum(tf.ones_like(batch.words.segments, tf.float32))
+        states = tf.gather(windows, layout.positions)  # [steps, lanes, width]
+        weights = self.window_pool(states, layout, ids, pass_)[1] * tf.gather(lengths, layout.positions)
+        weights /= tf.maximum(layout.spread(layout.sum(weights)), 1)
+        return layout.sum(states * weights[..., None]), weights
