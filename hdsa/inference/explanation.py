@@ -1,20 +1,57 @@
 """Which sentences and words decided a prediction, aligned with the text as it was written."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from jinja2 import Environment, PackageLoader
+from jinja2 import Environment, PackageLoader, Template
 
+from hdsa import files
 from hdsa.data.review import SEPARATOR, Review, chunks
+from hdsa.data.text.spans import visible
 from hdsa.data.text.texts import offsets
 from hdsa.errors import HdsaError
-from hdsa.files import atomic
 from hdsa.inference.predictor import Predictor
 
-MOST_ON_A_PAGE = 1000
+MOST_ON_A_PAGE, MOST_IN_A_NOTEBOOK = 1000, 50
+
+
+class _Legend(NamedTuple):
+    """What a page tells of the model. Plain values, so that an explanation does not keep its model alive."""
+
+    model: str
+    classes: list[Any]
+
+    @classmethod
+    def of(cls, model: Predictor) -> "_Legend":
+        corpus = model.manifest["provenance"]["data"]["source"]
+        name = corpus["name"] + " (synthetic)" * bool(corpus.get("synthetic"))
+        return cls(f"{model.settings.encoder} with {model.settings.method}, trained on {name}", model.classes)
+
+
+class Explanation(dict[str, Any]):
+    """One review's prediction and weights. In a notebook it shows as shaded text."""
+
+    def __init__(self, model: Predictor, row: dict[str, Any]) -> None:
+        super().__init__(row)
+        self._legend = _Legend.of(model)
+
+    def _repr_html_(self) -> str:
+        return _html(self._legend, [self])
+
+
+class Explanations(list[Explanation]):
+    """A list that shows as shaded text in a notebook."""
+
+    def __init__(self, model: Predictor, rows: Iterable[dict[str, Any]]) -> None:
+        super().__init__(Explanation(model, row) for row in rows)
+        self._legend = _Legend.of(model)
+
+    def _repr_html_(self) -> str:
+        return _html(self._legend, self[:MOST_IN_A_NOTEBOOK], more=len(self[MOST_IN_A_NOTEBOOK:]))
 
 
 def _explain_chunk(model: Predictor, chunk: list[Review]) -> Iterator[dict[str, Any]]:
@@ -35,6 +72,7 @@ def _explain_chunk(model: Predictor, chunk: list[Review]) -> Iterator[dict[str, 
     sentences = map(sentence, offsets(texts.sentence_lengths), texts.sentence_lengths, weights["sentences"])
     for place, (review, row) in enumerate(zip(chunk, model.rows(weights["logits"]), strict=True)):
         yield row | {
+            **({} if review.label is None else {"label": review.label}),
             "text": review.text,
             "measure": "attention" if model.attributor.attends else "gradient x input",
             "sentences": list(islice(sentences, texts.review_lengths[place])),
@@ -42,12 +80,12 @@ def _explain_chunk(model: Predictor, chunk: list[Review]) -> Iterator[dict[str, 
         }
 
 
-def explanations(model: Predictor, reviews: Iterable[Review]) -> Iterator[dict[str, Any]]:
+def explanations(model: Predictor, reviews: Iterable[Review]) -> Iterator[Explanation]:
     """Each review's prediction, with `sentences`: their `weight`, `tokens`, `token_weights` and `spans` in `text`."""
     if model.schema.vocabulary.sparse:
         raise HdsaError("This model reads libsvm features, which have no text to shade. Use `predict`.")
     for chunk in chunks(reviews, 256):
-        yield from _explain_chunk(model, chunk)
+        yield from (Explanation(model, row) for row in _explain_chunk(model, chunk))
 
 
 def _for_page(explanation: dict[str, Any]) -> dict[str, Any]:
@@ -62,41 +100,47 @@ def _for_page(explanation: dict[str, Any]) -> dict[str, Any]:
 
     strongest = max((abs(pull) for sentence in sentences for pull in pulls(sentence)), default=0) or 1
     heaviest = max((abs(sentence["weight"]) for sentence in sentences), default=0) or 1
-    lines: list[dict[str, Any]] = [{"pieces": []}]
+    lines: list[dict[str, Any]] = []
+
+    def between_sentences(gap: str, line: dict[str, Any]) -> None:
+        """Text that was not read gets a line of its own. Mere markup stays beside a sentence."""
+        if visible(gap)[0].strip():
+            lines.append({"pieces": [{"text": gap}]})
+        else:
+            (lines[-1] if lines else line)["pieces"].append({"text": gap})
+
     place = 0
     for sentence in sentences:
         line = {"weight": sentence["weight"], "shade": sentence["weight"] / heaviest, "pieces": []}
-        for (start, end), weight, pull in zip(
-            sentence["spans"], sentence["token_weights"], pulls(sentence), strict=True
-        ):
-            if start >= place:  # windows may overlap
-                (line["pieces"] or lines[-1]["pieces"]).append({"text": shown(place, start)})
-                line["pieces"].append({"text": text[start:end], "weight": weight, "shade": pull / strongest})
-                place = end
+        words = zip(sentence["spans"], sentence["token_weights"], pulls(sentence), strict=True)
+        for (start, end), weight, pull in words:
+            if start < place:  # windows may overlap
+                continue
+            if line["pieces"]:
+                line["pieces"].append({"text": shown(place, start)})
+            else:
+                between_sentences(shown(place, start), line)
+            line["pieces"].append({"text": text[start:end], "weight": weight, "shade": pull / strongest})
+            place = end
         lines.append(line)
-    lines[-1]["pieces"].append({"text": shown(place, None)})
-    return explanation | {"lines": [line for line in lines if any(piece["text"].strip() for piece in line["pieces"])]}
+    between_sentences(shown(place, None), {"pieces": []})
+    return explanation | {"lines": [line for line in lines if line["pieces"]]}
 
 
-class Explanations(list[dict[str, Any]]):
-    def __init__(self, model: Predictor, rows: Iterable[dict[str, Any]]) -> None:
-        super().__init__(rows)
+@cache
+def _template() -> Template:
+    return Environment(loader=PackageLoader("hdsa.inference", "."), autoescape=True).get_template("explanation.html")
 
 
-def write_page(model: Predictor, explained: Iterable[dict[str, Any]], out: Path) -> list[dict[str, Any]]:
+def _html(legend: _Legend, reviews: Sequence[dict[str, Any]], whole_page: bool = False, more: int = 0) -> str:
+    return _template().render(reviews=list(map(_for_page, reviews)), legend=legend, whole_page=whole_page, more=more)
+
+
+def write_page(model: Predictor, explained: Iterable[dict[str, Any]], out: Path) -> Explanations:
     """Returns the explanations that it shows."""
-    reviews = list(islice(explained, MOST_ON_A_PAGE + 1))
+    files.require_page_or_nothing(out)  # before the work
+    reviews = Explanations(model, islice(explained, MOST_ON_A_PAGE + 1))
     if len(reviews) > MOST_ON_A_PAGE:
         raise HdsaError(f"A page holds at most {MOST_ON_A_PAGE:,} reviews. Give fewer, or use --json.")
-    template = Environment(loader=PackageLoader("hdsa.inference", "."), autoescape=True).get_template(
-        "explanation.html"
-    )
-    page = template.render(
-        reviews=list(map(_for_page, reviews)),
-        classes=model.classes,
-        settings=model.settings,
-        corpus=model.manifest["provenance"]["data"]["source"],
-    )
-    with atomic(out) as scratch:
-        scratch.write_text(page, encoding="utf-8")
+    files.write_page(out, _html(_Legend.of(model), reviews, whole_page=True))
     return reviews

@@ -1,12 +1,13 @@
 """A SavedModel that takes raw text, with tokenising, look-up and z-scoring inside and no custom ops."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from hdsa.backend import tf
-from hdsa.config import Settings
 from hdsa.data.batches.batch import Tensor, lane_batch
 from hdsa.data.review import MAX_CHARACTERS, SEPARATOR, TOO_LONG
+from hdsa.data.text.limits import Limits, within
 from hdsa.data.text.texts import UNKNOWN
 from hdsa.data.text.tokenizer import tokenize
 from hdsa.errors import HdsaError
@@ -14,58 +15,76 @@ from hdsa.files import atomic, require_vacant, write_json
 from hdsa.inference.predictor import Predictor
 from hdsa.models.module import Pass, table_kind
 
-FORMAT = 1
+FORMAT = 2
 
 
 def _table(keys: list[str], missing: int) -> Any:
     return tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(keys, tf.range(len(keys))), missing)
 
 
-def _sentences(tokenised: Tensor, settings: Settings) -> Tensor:
-    """Ragged [reviews, sentences, tokens] within the limits: in graph ops, what `texts.cut` does to arrays in bulk."""
-    width = settings.max_sen_len
-    sentences = tf.strings.split(tf.strings.split(tokenised, SEPARATOR))
-    if settings.split_by_period:
-        return tf.ragged.boolean_mask(sentences, sentences.row_lengths(2) > 0)[:, : settings.max_doc_len, :width]
-    tokens, stride = sentences.merge_dims(1, 2), settings.stride or width
-    totals = tokens.row_lengths()
-    counts = tf.minimum(tf.sign(totals) * (1 - (-tf.maximum(totals - width, 0) // stride)), settings.max_doc_len)
-    starts = tf.ragged.range(counts) * stride + tokens.row_starts()[:, None]
-    ends = tf.minimum(starts.values + width, tf.repeat(tokens.row_limits(), counts))
-    return starts.with_values(tf.gather(tokens.values, tf.ragged.range(starts.values, ends)))
+def _read(text: Tensor, words: Any, limits: Limits) -> Tensor:
+    """[reviews] raw strings -> ragged [reviews, sentences, tokens] word ids, within the limits."""
+    tokens = tf.strings.split(tf.strings.split(tokenize(text), SEPARATOR))
+    starts, lengths, counts = within(limits, tokens.values.row_lengths(), tokens.row_lengths())
+    ids = tf.gather(words.lookup(tokens.flat_values), tf.ragged.range(starts, starts + lengths).values)
+    return tf.RaggedTensor.from_nested_row_lengths(ids, [counts, lengths], validate=False)
+
+
+def _in_pieces(score: Callable[[slice], Tensor], costs: Tensor, budget: int, classes: int) -> Tensor:
+    """[reviews, classes]. Scores one run of reviews after another, each costing about `budget`."""
+    spent, count = tf.cumsum(costs, exclusive=True), tf.size(costs)
+
+    def step(start: Tensor, piece: Tensor, scores: Any) -> Any:
+        end = tf.searchsorted(spent, spent[start][None] + budget)[0]
+        return end, piece + 1, scores.write(piece, score(slice(start, end)))
+
+    scores = tf.TensorArray(tf.float32, 0, dynamic_size=True, infer_shape=False, element_shape=[None, classes])
+    start = 0, 1, scores.write(0, tf.zeros([0, classes]))  # so that no reviews give no rows
+    scores = tf.while_loop(lambda done, *_: done < count, step, start, parallel_iterations=1)[-1]
+    return tf.reshape(scores.concat(), [-1, classes])
 
 
 class _Servable(tf.Module):
     def __init__(self, predictor: Predictor) -> None:
         super().__init__()
         model, schema, settings, peer = predictor.model, predictor.schema, predictor.settings, predictor.model.chosen
-        ids = [kind for kind in ("user", "product") if kind in model.peers[peer].encoder.ids]
+        encoder, limits, scale = model.peers[peer].encoder, Limits.of(settings), schema.scale
+        ids = [kind for kind in ("user", "product") if kind in encoder.ids]
         others: dict[str, Any] = {kind: _table(schema.keys(f"{kind}s"), 0) for kind in ids}
         self.tables = {"word": _table(schema.vocabulary.words, UNKNOWN), **others}
 
         def serve(text: Tensor, **given: Tensor) -> dict[str, Tensor]:
             tf.debugging.assert_less_equal(tf.strings.length(text, unit="UTF8_CHAR"), MAX_CHARACTERS, TOO_LONG)
-            words, none = _sentences(tokenize(text), settings), tf.zeros_like(text, tf.int32)
-            tokens = self.tables["word"].lookup(words.flat_values)
-            rows = {kind: self.tables[kind].lookup(tf.strings.strip(given[kind])) for kind in ids}
+            reviews, none = _read(text, self.tables["word"], limits), tf.zeros_like(text, tf.int32)
+            known = {kind: self.tables[kind].lookup(tf.strings.strip(given[kind])) for kind in ids}
             features = given.get("features", tf.zeros([tf.size(text), 0]))
             scores = (features - schema.feature_mean) / schema.feature_deviation
-            batch = lane_batch(
-                tokens,
-                tf.ones_like(tokens, tf.float32),
-                sentence_lengths=tf.cast(words.values.row_lengths(), tf.int32),
-                review_lengths=tf.cast(words.row_lengths(), tf.int32),
-                user=rows.get("user", none),
-                product=rows.get("product", none),
-                features=tf.where(tf.math.is_nan(scores), 0.0, scores),
-                domain=none + predictor.domain,
-            )
-            probabilities = model.probabilities(model.predict(peer, batch, Pass()).logits, predictor.domain)
-            return {
-                "rating": tf.gather(schema.scale.classes, tf.argmax(probabilities, -1)),
-                "expected_rating": tf.linalg.matvec(probabilities, tf.constant(schema.scale.values, tf.float32)),
-                "probabilities": probabilities,
-            }
+            scores = tf.where(tf.math.is_nan(scores), 0.0, scores)
+            for name, values in given.items():
+                tf.debugging.assert_equal(tf.shape(values)[0], tf.size(text), f"give one row of {name} for each text.")
+
+            def logits_of(rows: slice) -> Tensor:
+                piece = reviews[rows]
+                batch = lane_batch(
+                    piece.flat_values,
+                    tf.ones_like(piece.flat_values, tf.float32),
+                    sentence_lengths=tf.cast(piece.values.row_lengths(), tf.int32),
+                    review_lengths=tf.cast(piece.row_lengths(), tf.int32),
+                    user=known.get("user", none)[rows],
+                    product=known.get("product", none)[rows],
+                    features=scores[rows],
+                    domain=none[rows] + predictor.domain,
+                )
+                return model.predict(peer, batch, Pass()).logits
+
+            # A sentence has a lane of its own, which may be as long as the limit.
+            cells = tf.maximum(reviews.row_lengths(), 1) * limits.width
+            logits = _in_pieces(logits_of, cells, encoder.batch_tokens, len(scale.classes))
+            probabilities = model.probabilities(logits, predictor.domain)
+            outputs = {"rating": tf.gather(scale.classes, tf.argmax(probabilities, -1)), "probabilities": probabilities}
+            if scale.values is not None:
+                outputs["expected_rating"] = tf.linalg.matvec(probabilities, tf.constant(scale.values, tf.float32))
+            return outputs
 
         specs = {name: tf.TensorSpec([None], tf.string, name) for name in ["text", *ids]}
         if settings.features:

@@ -8,8 +8,9 @@ from hdsa.backend import tf
 from hdsa.data.batches.batch import Batch, Layout, Tensor
 from hdsa.data.schema import Examples
 from hdsa.models.module import Pass
+from hdsa.scoring.frames import lane_groups
 from hdsa.scoring.runner import Aggregate, Runner
-from hdsa.scoring.scorer import lane_inputs, on_lanes, small_groups
+from hdsa.scoring.scorer import lane_inputs, on_lanes
 
 if TYPE_CHECKING:
     from hdsa.methods.base import Method
@@ -49,7 +50,8 @@ class Attributor:
     def __call__(self, examples: Examples) -> dict[str, np.ndarray]:
         """`words` [tokens], `sentences` [sentences], `features` [reviews, features] and `logits` [reviews, classes]."""
 
-        def step(group: Examples) -> Any:
-            return self._traced(*lane_inputs(group))
+        def step(rows: np.ndarray) -> Any:
+            return self._traced(*lane_inputs(examples.take(rows)))
 
-        return Runner(step, {}, default=Aggregate.ALL).run(small_groups(examples))
+        groups = lane_groups(examples.texts, self.model.peers[0].encoder.batch_tokens)
+        return Runner(step, {}, default=Aggregate.ALL).run(groups)

@@ -1,19 +1,20 @@
-"""Runs a model forward over any number of reviews, in float32."""
+"""Runs a model forward over any number of reviews, in memory that follows the encoder's `batch_tokens`."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
-from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from joblib import cpu_count
 
 from hdsa.backend import tf
 from hdsa.data.batches.batch import Batch, Tensor, lane_batch
-from hdsa.data.batches.packing import Packing, Shape, Steps
+from hdsa.data.batches.packing import Steps
 from hdsa.data.schema import Examples
 from hdsa.models.module import Module, Pass
+from hdsa.scoring.frames import Frame, lane_groups, longest_sentences
 from hdsa.scoring.runner import Aggregate, Runner
 
 if TYPE_CHECKING:
@@ -21,7 +22,10 @@ if TYPE_CHECKING:
 
 # Below this many tokens, compiling costs more than it saves.
 COMPILE_FROM_TOKENS = 60_000
-LANE_BATCH_REVIEWS = 32
+# Fewer reviews than this would leave most of a compiled batch empty.
+PACK_FROM_REVIEWS = 32
+
+Scored: TypeAlias = tuple[np.ndarray, dict[str, Tensor]]  # rows of the examples, and the outputs for them
 
 
 def lane_inputs(examples: Examples) -> list[np.ndarray]:
@@ -40,45 +44,6 @@ def on_lanes(function: Any, features: int) -> Any:
     return traced.get_concrete_function(*signature)
 
 
-def small_groups(examples: Examples) -> Iterator[Examples]:
-    for start in range(0, len(examples), LANE_BATCH_REVIEWS):
-        yield examples.take(np.arange(start, min(start + LANE_BATCH_REVIEWS, len(examples))))
-
-
-class _Ladder:
-    """Cuts reviews into runs that fit one shape, which is sized by the first reviews it sees."""
-
-    def __init__(self, sample: Examples, tokens: int) -> None:
-        self.steps = Steps.to_hold([sample.texts])
-        sizes = self._sizes(sample)
-        # Tokens are to fill up first, so sentences and reviews get slack.
-        self.budget = np.ceil(sizes.sum(1) / sizes[0].sum() * tokens * [1, 1.1, 1.3])
-        groups = list(self.groups(sample))
-        shape = Shape.to_hold(
-            [Packing(sample.take(rows), self.steps).need for rows in groups[:: len(groups) // 16 + 1]]
-        )
-        self.shape = shape._replace(sentences=int(self.budget[1]), reviews=int(self.budget[2]))
-
-    @staticmethod
-    def _sizes(examples: Examples) -> np.ndarray:
-        return np.stack([examples.texts.token_counts, examples.texts.review_lengths, np.ones(len(examples), int)])
-
-    def groups(self, examples: Examples) -> Iterator[np.ndarray]:
-        totals = np.pad(np.cumsum(self._sizes(examples), 1), [[0, 0], [1, 0]])
-        borders = [0]
-        while (start := borders[-1]) < len(examples):
-            fitting = (
-                np.searchsorted(row, row[start] + int(most), "right") - 1
-                for row, most in zip(totals, self.budget, strict=True)
-            )
-            borders.append(max(int(min(fitting)), start + 1))
-        return (np.arange(*span) for span in pairwise(borders))
-
-    def batch(self, examples: Examples) -> Batch:
-        packing = Packing(examples, self.steps)
-        return packing.batch(self.shape.rung_for([packing.need]), np.ones(len(examples)))
-
-
 class Scorer:
     def __init__(
         self,
@@ -92,7 +57,10 @@ class Scorer:
         """With `project_once`, bulk work keeps the projected vocabulary, so the weights must not change."""
         self.model, self.peers, self.features, self.threads = model, peers, features, threads
         self.dtype = dtype or tf.float32  # of matrix products in bulk work
-        self._ladder: _Ladder | None = None
+        self._tokens = model.peers[0].encoder.batch_tokens
+        self._ladder: list[Frame] = []  # the frames to try first, since a new one has to be compiled
+        self._settled = False
+        self._compiled: set[Frame] = set()
         projections: dict[Module, Tensor] | None = {} if project_once else None
         self._packed = tf.function(
             lambda batch: self._forward(batch, projections, self.dtype), jit_compile=True, autograph=False
@@ -115,34 +83,60 @@ class Scorer:
         return on_lanes(self._forward, self.features)
 
     def size_by(self, *splits: Examples) -> None:
-        """The first reviews that are enough to compile for fix the packed shape. Longer ones lengthen its lanes."""
-        enough = [examples for examples in splits if len(examples.texts.tokens) >= COMPILE_FROM_TOKENS]
-        if enough and not self._ladder:
-            self._ladder = _Ladder(enough[0], self.model.peers[0].encoder.batch_tokens)
-        if self._ladder:
-            self._ladder.steps = Steps(*map(max, self._ladder.steps, Steps.to_hold([each.texts for each in splits])))
+        """Settles the ladder. From now on no score depends, even in its last bit, on what was scored before."""
+        self._ladder, self._settled = [], True
+        for examples in splits:
+            if len(examples.texts.tokens) >= COMPILE_FROM_TOKENS and not self._known_frame(examples):
+                steps = Steps.to_hold([each.texts for each in splits])
+                self._ladder.append(Frame.around(examples, steps, self._tokens))
 
-    def _outputs(self, examples: Examples) -> Iterator[tuple[int, dict[str, Tensor]]]:
-        self.size_by(examples)
-        if not (ladder := self._ladder) or len(examples) < LANE_BATCH_REVIEWS:
-            yield from ((len(group), self._on_lanes(*lane_inputs(group))) for group in small_groups(examples))
-            return
+    def _known_frame(self, examples: Examples) -> Frame | None:
+        return next((frame for frame in self._ladder if frame.suits(examples.texts)), None)
 
-        def score(rows: np.ndarray) -> tuple[int, dict[str, Tensor]]:
-            return len(rows), self._packed(ladder.batch(examples.take(rows)))
+    def _frame(self, examples: Examples) -> Frame | None:
+        if len(examples) < PACK_FROM_REVIEWS:
+            return None
+        frame = self._known_frame(examples)
+        if not frame and len(examples.texts.tokens) >= COMPILE_FROM_TOKENS:
+            frame = Frame.around(examples, Steps.to_hold([examples.texts]), self._tokens)
+            if not self._settled:
+                self._ladder.append(frame)
+        return frame
 
-        groups = ladder.groups(examples)
-        if not self._packed.experimental_get_tracing_count():
-            yield score(next(groups))  # alone, so that it is traced and compiled once
-        with ThreadPoolExecutor((self.threads or cpu_count()) + 1) as pool:
-            yield from pool.map(score, groups)
+    def _score(self, examples: Examples, rows: np.ndarray, batch: Batch | None = None) -> Scored:
+        return rows, self._packed(batch) if batch else self._on_lanes(*lane_inputs(examples.take(rows)))
+
+    def _uncompiled(self, examples: Examples) -> Iterator[Scored]:
+        order = np.argsort(longest_sentences(examples.texts), kind="stable")  # like lengths need little padding
+        for rows in lane_groups(examples.texts.take(order), self._tokens):
+            yield self._score(examples, order[rows])
+
+    def _in_frame(self, examples: Examples, frame: Frame) -> Iterator[Scored]:
+        workers = (self.threads or cpu_count()) + 1
+        pending: deque[Future[Scored]] = deque()
+        with ThreadPoolExecutor(workers) as pool:
+            for rows, batch in frame.batches(examples):
+                if batch and frame in self._compiled:
+                    pending.append(pool.submit(self._score, examples, rows, batch))
+                else:  # in this thread, so that nothing is traced or compiled twice
+                    yield self._score(examples, rows, batch)
+                    if batch:
+                        self._compiled.add(frame)
+                if len(pending) > 2 * workers:
+                    yield pending.popleft().result()
+            yield from map(Future.result, pending)
 
     def __call__(self, examples: Examples, description: str | None = None, vectors: bool = False) -> dict[str, Any]:
         """`logits` [reviews, peers, classes] and, on request, `vectors` [reviews, peers, width]."""
 
-        def unpadded(scored: tuple[int, dict[str, Tensor]]) -> dict[str, Any]:
-            count, outputs = scored
-            return {"documents": count} | {name: values.numpy()[:count] for name, values in outputs.items()}
+        def unpadded(scored: Scored) -> dict[str, Any]:
+            rows, outputs = scored
+            real = {name: values.numpy()[: len(rows)] for name, values in outputs.items()}
+            return {"documents": len(rows), "rows": rows, **real}
 
-        wanted = {"logits": Aggregate.ALL, "vectors": Aggregate.ALL if vectors else Aggregate.NONE}
-        return Runner(unpadded, wanted).run(self._outputs(examples), description, len(examples))
+        frame = self._frame(examples)
+        batches = self._in_frame(examples, frame) if frame else self._uncompiled(examples)
+        wanted = dict.fromkeys(["rows", "logits", *["vectors"] * vectors], Aggregate.ALL)
+        outputs = Runner(unpadded, wanted).run(batches, description, len(examples))
+        order = np.argsort(outputs.pop("rows", []))
+        return {name: values[order] for name, values in outputs.items()}

@@ -13,11 +13,13 @@ from hdsa.data.text.markup import without_markup
 from hdsa.data.text.strings import Rules, containing, on_strings, only_where, rewritten
 
 BRACKETS = {"(": "-lrb-", ")": "-rrb-", "[": "-lsb-", "]": "-rsb-", "{": "-lcb-", "}": "-rcb-"}
+INVISIBLE = "[\\x00-\\x08\\x0e-\\x1b\\x7f\ufeff\u200b\ufe0f]"
 _BREAK = "\x01"
 _LETTERS = r"[\pL\pN\pM]+"
 # The first alternative that matches wins.
 _TOKEN = "|".join(
     [
+        r"(?:[a-z]+ )+",  # plain words stand apart already, and one match for many is twice as fast
         r"(?:https?://|www\.)[^ \x01<>()\[\]{}'`]*[a-z0-9/]",
         r"(?:mrs?|ms|dr|vs)\.|(?:[a-z]\.){2,}",
         r"\d+(?:[.,:/]\d+)+",
@@ -29,7 +31,7 @@ _TOKEN = "|".join(
 _SENTENCE_END = r"(?:\.|[!?]+|(?:[\x{3002}\x{ff01}\x{ff1f}] +)*[\x{3002}\x{ff01}\x{ff1f}])"
 _CLOSING = r"(?:''|-rrb-|[\x{300d}\x{300f}\x{ff09}])"
 _CHARACTER_RULES: Rules = [
-    (r"[\x00-\x08\x0e-\x1b\x7f\x{feff}\x{200b}\x{fe0f}]", ""),
+    (INVISIBLE, ""),
     (r"\n\s*\n", _BREAK),
     (r"[\t-\r\x1c-\x1f\x{85}\x{a0}\x{1680}\x{2000}-\x{200a}\x{2028}\x{2029}\x{202f}\x{205f}\x{3000}]", " "),
     (r"[\x{2018}\x{2019}\x{b4}]", "'"),
