@@ -17,6 +17,31 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 UNSEEN = -1e9  # added to the attention score of a piece in another window
 
 
+class Lanes:
+    """Only attention works in lanes. All else works on a row for each piece, and so skips the lanes' gaps."""
+
+    def __init__(self, layout: Layout, rows: Tensor) -> None:
+        segments, self._rows = tf.transpose(layout.segments), tf.transpose(layout.positions)  # [lanes, steps]
+        same = tf.equal(segments[:, :, None], segments[:, None, :])
+        self.mask = tf.where(same, 0.0, UNSEEN)[:, None]  # [lanes, 1, steps, steps]
+
+        def of_rows(grid: Tensor) -> Tensor:
+            return tf.math.unsorted_segment_sum(tf.where(segments < layout.count, grid, 0), self._rows, rows)
+
+        self.places = of_rows(tf.range(tf.shape(segments)[1]) - tf.argmax(same, -1, tf.int32))  # in its sequence
+        self._cells = of_rows(tf.reshape(tf.range(tf.size(segments)), tf.shape(segments)))
+
+    def by_head(self, values: Tensor, heads: int) -> Tensor:
+        """[rows, width] -> [lanes, heads, steps, width / heads]."""
+        split = tf.reshape(values, [-1, heads, values.shape[-1] // heads])
+        return tf.transpose(tf.gather(split, self._rows), [0, 2, 1, 3])
+
+    def by_row(self, values: Tensor) -> Tensor:
+        """The reverse of `by_head`."""
+        joined = tf.reshape(tf.transpose(values, [0, 2, 1, 3]), [-1, values.shape[1] * values.shape[3]])
+        return tf.gather(joined, self._cells)
+
+
 class Linear(Module):
     def __init__(self, weights: Weights, name: str, inputs: int, outputs: int, trainable: bool) -> None:
         self.kernel = variable(weights(f"{name}.weight", (outputs, inputs)).T, trainable)
@@ -50,21 +75,17 @@ class Layer(Module):
         self.contract = Linear(weights, f"{name}.contract", inner, width, trainable)
         self.output_norm = Norm(weights, f"{name}.output_norm", architecture, trainable)
 
-    def _attend(self, states: Tensor, mask: Tensor, pass_: Pass) -> Tensor:
-        width = states.shape[-1]
-        by_head = [-1, tf.shape(mask)[-1], self.heads, width // self.heads]
+    def _attend(self, states: Tensor, lanes: Lanes, pass_: Pass) -> Tensor:
         queries, keys, values = (
-            tf.transpose(tf.reshape(linear(states, pass_), by_head), [0, 2, 1, 3])  # [lanes, heads, steps, head width]
-            for linear in (self.query, self.key, self.value)
+            lanes.by_head(linear(states, pass_), self.heads) for linear in (self.query, self.key, self.value)
         )
         # These products are too thin to gain from bfloat16.
-        scores = tf.matmul(queries * (width // self.heads) ** -0.5, keys, transpose_b=True)
-        attended = tf.nn.softmax(scores + mask) @ values
-        return self.mix(tf.reshape(tf.transpose(attended, [0, 2, 1, 3]), [-1, width]), pass_)
+        scores = tf.matmul(queries * keys.shape[-1] ** -0.5, keys, transpose_b=True)
+        return self.mix(lanes.by_row(tf.nn.softmax(scores + lanes.mask) @ values), pass_)
 
-    def __call__(self, states: Tensor, mask: Tensor, pass_: Pass) -> Tensor:
-        """states: [lanes * steps, width]. mask: [lanes, 1, steps, steps], added to the attention scores."""
-        states = self.attention_norm(states + self._attend(states, mask, pass_))
+    def __call__(self, states: Tensor, lanes: Lanes, pass_: Pass) -> Tensor:
+        """states: [rows, width]."""
+        states = self.attention_norm(states + self._attend(states, lanes, pass_))
         return self.output_norm(states + self.contract(self.activation(self.expand(states, pass_)), pass_))
 
 
@@ -84,19 +105,15 @@ class Transformer(Module):
         self.layers = [Layer(weights, f"layer{n}", architecture, n >= frozen) for n in range(depth)]
 
     def __call__(self, ids: Tensor, layout: Layout, pass_: Pass) -> Tensor:
-        """ids: [rows], which `layout.positions` points into. Returns [steps, lanes, width].
+        """ids: [rows], one for each position of `layout`. Returns [steps, lanes, width].
 
         Each sequence is read as if it were alone: its positions count from 0, and it attends only to itself.
         """
-        segments = tf.transpose(layout.segments)  # [lanes, steps]
-        same = tf.equal(segments[:, :, None], segments[:, None, :])
-        place = tf.range(tf.shape(segments)[1]) - tf.argmax(same, -1, tf.int32)
-        states = tf.gather(self.word_table, tf.gather(ids, tf.reshape(tf.transpose(layout.positions), [-1])))
-        states += tf.gather(self.position_table, tf.reshape(place, [-1]) + self.first_position)
+        lanes = Lanes(layout, tf.size(ids))
+        states = tf.gather(self.word_table, ids) + tf.gather(self.position_table, lanes.places + self.first_position)
         if self.token_type_table is not None:
             states += self.token_type_table[0]
-        states, mask = self.norm(states), tf.where(same, 0.0, UNSEEN)[:, None]
+        states = self.norm(states)
         for layer in self.layers:
-            states = layer(states, mask, pass_)
-        states = tf.reshape(states, [-1, tf.shape(segments)[1], states.shape[-1]])
-        return pass_.watch(self, tf.transpose(states, [1, 0, 2]), layout)
+            states = layer(states, lanes, pass_)
+        return pass_.watch(self, tf.gather(states, layout.positions), layout)

@@ -37,7 +37,11 @@ class Shape(NamedTuple):
     @classmethod
     def to_hold(cls, needs: Sequence["Shape"]) -> "Shape":
         """A first rung for batches like these. Word lanes cost the most, so they get the least slack."""
-        return cls(*np.ceil(np.max(needs, 0) * [1.08, 1.02, 1.08, 1.08, 1.15]).astype(int).tolist())
+        most = np.max(needs, 0)
+        sizes = most * [1.08, 1.02, 1.08, 1.08, 1.15]
+        # A transformer pays by the row, and its batches hardly differ in rows.
+        sizes[0] = min(sizes[0], 2 * most[0] - np.median(needs, 0)[0])
+        return cls(*np.ceil(sizes).astype(int).tolist())
 
     def rung_for(self, needs: Sequence["Shape"]) -> "Shape":
         """The lowest rung that holds them all. Every size grows together, so the ladder stays short."""

@@ -3,6 +3,7 @@
 import re
 import shutil
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -79,8 +80,12 @@ class Pieces(Vocabulary):
         return windows(stops, len(pieces), settings.max_sen_len - 2, settings.max_doc_len)
 
     def read(self, reviews: Sequence[Review], settings: Any) -> Indexed:
-        if settings.backbone_reads == "sentences":
-            return self._by_sentence.read(reviews, settings)
+        read = self._by_sentence.read if settings.backbone_reads == "sentences" else self._read_windows
+        indexed = read(reviews, settings)
+        # A token with a value gets a row of its own in a batch, where the transformer keeps its state.
+        return indexed._replace(texts=replace(indexed.texts, values=np.ones(len(indexed.texts.tokens), np.float32)))
+
+    def _read_windows(self, reviews: Sequence[Review], settings: Any) -> Indexed:
         marked: list[list[int]] = []
         counts = np.zeros((len(reviews), 4), int)
         for row, pieces in enumerate(map(self._encode, _as_written(reviews))):

@@ -60,7 +60,7 @@ class Pretrained(Encoder):
     defaults: ClassVar[Mapping[str, Any]] = {
         "backbone": "intfloat/e5-small-v2",
         "max_sen_len": 128,
-        "max_doc_len": 4,
+        "max_doc_len": 3,
         "hidden_size": 64,
         "batch_size": 16,
         "epochs": 2,
@@ -73,7 +73,7 @@ class Pretrained(Encoder):
         "dev_reviews": 1000,
     }
     scores_rounded = True
-    batch_tokens = 2048
+    batch_tokens = 4096
 
     def __init__(self, blueprint: Blueprint) -> None:
         settings, pieces = blueprint.settings, blueprint.schema.vocabulary
