@@ -67,11 +67,11 @@ def test_frozen_layers_take_the_embeddings_with_them(backbone):
 def test_an_unsupported_model_is_refused_before_its_weights_are_downloaded(monkeypatch, change, reason):
     folder, asked = write_backbone(Path("hub"), **change), []
 
-    def download(name, allow_patterns):
-        asked.append(allow_patterns)
-        return folder
+    def download(name, file):
+        asked.append(file)
+        return Path(folder, file)
 
-    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
     with pytest.raises(HdsaError, match=f"someone/model.*{reason}"):
         find_backbone("someone/model", 128)
     assert asked == ["config.json"]

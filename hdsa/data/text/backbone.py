@@ -86,17 +86,17 @@ def require_extra() -> None:
 
 def _fetch(name: str, file: str) -> Path:
     """The folder that now holds this file of the model."""
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import hf_hub_download
 
     folder = Path(name)
+    remedy = "Choose a model that has one, or write one with `save_pretrained` of transformers."
     if not folder.is_dir():
         try:
-            folder = Path(snapshot_download(name, allow_patterns=file))
+            return Path(hf_hub_download(name, file)).parent
         except Exception as error:  # the hub's errors share no base
-            cause = f"it is no folder, and Hugging Face did not serve it ({type(error).__name__}). Check --backbone."
-            raise bad_file(name, None, cause) from None
+            cause = f"it is no folder, and Hugging Face did not serve its {file} ({type(error).__name__})."
+            raise bad_file(name, None, f"{cause} {'Check --backbone.' if file == CONFIG else remedy}") from None
     if not (folder / file).is_file():
-        remedy = "Choose a model that has one, or write one with `save_pretrained` of transformers."
         raise bad_file(name, None, f"the model has no {file}. {remedy}")
     return folder
 
