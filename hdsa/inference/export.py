@@ -115,7 +115,7 @@ def _manifest(predictor: Predictor, servable: _Servable, folder: Path) -> dict[s
         "signature": "serving_default",
         "encoder": predictor.settings.encoder,
         "method": predictor.settings.method,
-        "domain": ["source", "target"][predictor.domain],
+        "domain": "target" if predictor.settings.target else "source",
         "trained_on": predictor.manifest["provenance"]["data"]["source"],
         "classes": predictor.classes,
         "inputs": [_describe(spec.name, spec, column=columns[spec.name]) for spec in tf.nest.flatten(inputs)],

@@ -91,4 +91,4 @@ class Vocabulary:
 
     @classmethod
     def load(cls, folder: Path, sparse: bool) -> "Vocabulary":
-        return cls((folder / "vocabulary.txt").read_bytes().decode().split("\n")[:-1], sparse)
+        return cls((folder / "vocabulary.txt").read_text(encoding="utf-8-sig").split("\n")[:-1], sparse)
