@@ -11,8 +11,8 @@ from hdsa.errors import HdsaError
 CORPORA = ("yelp13", "imdb", "elc", "cd", "clt")
 VECTORS = "embedding_imdb_yelp13_elc_cd_clt.txt"
 HOME = "https://github.com/SleepyBag/DAML"
+OTHER_HOME = "https://github.com/thunlp/NSC"
 MIRROR = "https://media.githubusercontent.com/media/SleepyBag/DAML/0f1a7f5e5086566b007eab74b671586d00c9912e"
-TIMEOUT_SECONDS = 5
 
 
 @cache
@@ -24,24 +24,19 @@ def checksums() -> dict[str, str]:
 
 def download(names: Iterable[str], data_dir: Path) -> None:
     """Fetches those of `names` that are not under `data_dir` yet."""
-    import pooch
-    import requests
+    from hdsa.data.corpus.fetching import FetchFailed, fetch
 
-    pooch.get_logger().setLevel("WARNING")
     mirror = os.environ.get("HDSA_MIRROR", MIRROR).rstrip("/")
-    paths = {name: data_dir / name for name in names}
-    for name, path in paths.items():
-        if path.exists():
-            continue
-        downloader = pooch.HTTPDownloader(progressbar=True, timeout=TIMEOUT_SECONDS)
+    missing = {name: data_dir / name for name in names if not (data_dir / name).exists()}
+    for name, path in missing.items():
         try:
-            pooch.retrieve(f"{mirror}/data/{name}", checksums()[name], path.name, path.parent, downloader=downloader)
-        except (requests.RequestException, ValueError) as error:
-            damaged = not isinstance(error, requests.RequestException)
-            cause = "it does not match the published checksum" if damaged else type(error).__name__
+            fetch(f"{mirror}/data/{name}", checksums()[name], path, data_dir)
+        except FetchFailed as cause:
             raise HdsaError(
-                f"Could not download {name} ({cause}).\n"
-                f"The files are published under data/ at {HOME}, whose README links to other copies. Put them at:\n"
-                + "".join(f"  {path}\n" for path in paths.values())
+                f"Could not download {name}: {cause}.\n"
+                f"The files are under data/ at {HOME}, which refuses once its owner's Git LFS allowance is spent. "
+                f"Its README links to other copies, and so does that of {OTHER_HOME}, for yelp13 and imdb. "
+                "Put them at:\n"
+                + "".join(f"  {path}\n" for path in missing.values() if not path.exists())
                 + "Or set HDSA_MIRROR to another copy's base address. --dataset demo needs no files."
             ) from None
