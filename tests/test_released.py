@@ -11,7 +11,7 @@ import hdsa
 from tests.helpers import CASES, CLEAN, lines_of, probabilities, quick_train, write_corpus
 
 
-@pytest.mark.parametrize("stored", sorted((CASES / "released").iterdir()), ids=lambda path: path.name)
+@pytest.mark.parametrize("stored", sorted((CASES / "released").glob("format-?")), ids=lambda path: path.name)
 def test_a_released_run_predicts_reports_and_resumes(stored):
     run = shutil.copytree(stored / "run", Path("runs/old"))
     then = probabilities(map(json.loads, lines_of(stored / "predictions.jsonl")))

@@ -1,12 +1,14 @@
 """Results, as people read them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tabulate import tabulate
 
-SCORES = {"accuracy": "accuracy", "rmse": "RMSE", "mae": "MAE", "macro_f1": "macro-F1", "roc_auc": "ROC-AUC"}
-SCORES |= {"pr_auc": "PR-AUC", "calibration_error": "calibration error"}
+from hdsa.scoring.metrics import METRICS, completed
+
+Scores = Mapping[str, Any]
+MEASURED = ("score", "95% interval", "commonest label")
 
 
 def corpus_title(record: Mapping[str, Any]) -> str:
@@ -18,23 +20,79 @@ def _corpora(data: Mapping[str, Any]) -> str:
     return " to ".join(corpus_title(data[side]) for side in ("source", "target") if data[side])
 
 
-def scores_table(splits: Mapping[str, Mapping[str, Any]], confusion_of: str) -> str:
-    shown = [name for name in SCORES if any(name in scores for scores in splits.values())]
-    rows = [[split, scores["n"], *map(scores.get, shown)] for split, scores in splits.items()]
-    notes = [f"{split}: {scores['folded']}" for split, scores in splits.items() if scores["folded"]]
+def _table(rows: Iterable[Sequence[Any]], headers: Sequence[str]) -> str:
+    return tabulate(rows, headers, disable_numparse=True)
+
+
+def _measured(scores: Scores, name: str) -> list[str]:
+    """A score, its interval, and the commonest label's score."""
+    interval = "{:.4f} to {:.4f}".format(*scores["intervals"][name]) if name in scores["intervals"] else ""
+    return [f"{scores[name]:.4f}", interval, f"{scores['commonest'][name]:.4f}"]
+
+
+def _remarks(split: str, scores: Scores) -> Iterator[str]:
+    if scores["folded"]:
+        yield f"{split}: {scores['folded']}"
+    if not scores["beats_commonest"]:
+        yield f"{split}: the model is no better than always answering the commonest label."
+
+
+def scores_table(splits: Mapping[str, Scores], confusion_of: str) -> str:
+    splits = {split: completed(scores) for split, scores in splits.items()}
+    blocks = []
+    for split, scores in splits.items():
+        rows = [[metric.title, *_measured(scores, name)] for name, metric in METRICS.items() if name in scores]
+        table = _table(rows, [f"{split}, {scores['n']:,} reviews", *MEASURED])
+        blocks.append("\n".join([table, *_remarks(split, scores)]))
     scores = splits[confusion_of]
     confusion = tabulate(scores["confusion"], scores["classes"], showindex=scores["classes"])
-    table = tabulate(rows, ["", "reviews", *map(SCORES.__getitem__, shown)], floatfmt=".4f")
-    return "\n".join([table, *notes, "", f"Confusion on {confusion_of} (rows: true, columns: predicted)", confusion])
+    return "\n\n".join([*blocks, f"Confusion on {confusion_of} (rows: true, columns: predicted)\n{confusion}"])
+
+
+def _accuracies(title: str, scored: Mapping[str, Scores]) -> str:
+    rows = [[name, f"{scores['n']:,}", *_measured(completed(scores), "accuracy")] for name, scores in scored.items()]
+    return _table(rows, [title, "reviews", *MEASURED])
+
+
+def _stages(stages: Sequence[Mapping[str, Any]], split: str) -> str:
+    """The first stage is the baseline of those that follow it."""
+    scored = {
+        f"{place + 1}. {stage['name']}" + " (baseline)" * (not place) + " (kept)" * stage["kept"]: stage[split]
+        for place, stage in enumerate(stages)
+        if stage.get(split)
+    }
+    return _accuracies(f"{split} accuracy by stage", scored) if len(stages) > 1 and scored else ""
+
+
+def _target_shares(shares: Mapping[str, Sequence[float]], classes: Sequence[Any]) -> str:
+    rows = [[f"{when} adapting", *(f"{share:.1%}" for share in shares[when])] for when in ("before", "after")]
+    return _table(rows, ["predicted on the target", *map(str, classes)])
+
+
+def _findings(result: Mapping[str, Any]) -> Iterator[str]:
+    if result["oracle"]:
+        yield "ORACLE: the epoch was chosen with the target's dev labels."
+    if result["target_unscored"]:
+        yield f"No target score. {result['target_unscored']}"
+    if result.get("not_adapted"):
+        yield "NOT ADAPTED: the model that was kept never trained on its target."
+    if repeats := [f"{count:,} in {split}" for split, count in result.get("repeats", {}).items() if count]:
+        yield f"Reviews that repeat training text, and so flatter the scores: {', '.join(repeats)}."
+    if result.get("unused_files"):
+        yield f"Files that were not used: {', '.join(result['unused_files'])}."
+    yield from result.get("notes", ())
 
 
 def result_text(result: Mapping[str, Any]) -> str:
     splits = {name: result[name] for name in ("dev", "test", "target_dev", "target_test") if result.get(name)}
+    shown = "target_test" if "target_test" in splits else "test"
     lines = [
         f"{_corpora(result['data'])}: best epoch {result['best_epoch']} of {result['epochs']}",
-        "ORACLE: the epoch was chosen with the target's dev labels." if result["oracle"] else "",
-        scores_table(splits, "target_test" if "target_test" in splits else "test"),
-        f"No target score. {result['target_unscored']}" if result["target_unscored"] else "",
+        scores_table(splits, shown),
+        _accuracies("dev accuracy by source", result["dev_by_source"]) if result.get("dev_by_source") else "",
+        _stages(result.get("stages", ()), shown),
+        _target_shares(result["target_shares"], result["dev"]["classes"]) if result.get("target_shares") else "",
+        "\n".join(_findings(result)),
         f"{result['seconds']:.0f} s, training at {result['train_docs_per_s']:,.0f} reviews/s. Saved in {result['run']}",
     ]
     return "\n\n".join(filter(None, lines))

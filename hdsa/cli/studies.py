@@ -8,6 +8,7 @@ import click
 
 import hdsa
 from hdsa.cli.options import Command, typed
+from hdsa.scoring.metrics import METRICS
 
 
 @click.command(cls=Command)
@@ -20,13 +21,13 @@ from hdsa.cli.options import Command, typed
     metavar="URL",
     envvar="HDSA_STORAGE",
     show_envvar=True,
-    help="A PostgreSQL URL, to share the sweep among machines.",
+    help="A PostgreSQL URL, to share a search among machines.",
 )
 @click.option("--data-dir", help="Overrides the file's data-dir.")
 @click.option("--cache-dir", help="Overrides the file's cache-dir.")
 @click.option("--plugin", multiple=True, metavar="FILE.py", help="Overrides the file's plugins.")
 @click.option(
-    "--heartbeat", type=click.IntRange(1), default=5, show_default=True, help="Seconds. A worker that misses 4 is dead."
+    "--heartbeat", type=click.IntRange(1), default=1, show_default=True, help="Seconds between looks at other workers."
 )
 @click.option("--allow-mixed", is_flag=True, help="Go on although earlier runs were made by other code or data.")
 @click.option("--dry-run", is_flag=True, help="Check the file and list the runs.")
@@ -50,7 +51,7 @@ def sweep(devices: str | None, **options: Any) -> None:
 )
 @click.option(
     "--metric",
-    type=click.Choice(["accuracy", "rmse", "mae", "macro_f1", "calibration_error", "roc_auc", "pr_auc"]),
+    type=click.Choice(list(METRICS)),
     default="accuracy",
     show_default=True,
 )
@@ -70,10 +71,10 @@ def report(form: str, html: str | None, **options: Any) -> None:
     if form == "csv":
         click.echo("\n".join(table.notes), err=True)
     if html is not None:
-        from hdsa.studies.page import write_page
+        from hdsa.studies.page import write_report
 
         page = Path(html or Path(options["folder"]) / "report.html")
-        write_page(table, page)
+        write_report(table, page)
         click.echo(f"Wrote {page}", err=True)
 
 

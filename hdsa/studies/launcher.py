@@ -14,7 +14,7 @@ from typing import Any
 from tqdm import tqdm
 
 from hdsa.errors import HdsaError
-from hdsa.runs.folder import RunBusy
+from hdsa.runs.folder import RunBusy, RunFolder
 from hdsa.training.train import train
 
 POLL_SECONDS = 0.5
@@ -73,6 +73,6 @@ def launch(out: Path, settings: Mapping[str, Any], device: str | None, watch: Ca
         process.join()
     if received.poll():
         kind, _, cause = received.recv_bytes().decode().partition(" ")
-        raise RunCutOff(cause) if kind == "busy" else RunFailed(cause)
-    if process.exitcode:
+        raise RunBusy(cause) if kind == "busy" else RunFailed(cause)
+    if not RunFolder(out).result.exists():
         raise RunCutOff(f"its process ended with status {process.exitcode}")

@@ -1,125 +1,40 @@
-"""`report --html`: the table and its plots on one self-contained page."""
+"""`report --html`: the table, its plots and its settings on one self-contained page."""
 
-import base64
-import io
-from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-import matplotlib
-import numpy as np
 from jinja2 import Environment, PackageLoader
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
-from sklearn.decomposition import PCA
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import cross_val_score
 
-from hdsa.files import atomic
-from hdsa.runs.folder import load_arrays
-from hdsa.studies.report import Report, Run, varying
-
-FEWEST_VECTORS = 10
+from hdsa.files import require_page_or_nothing, write_page
+from hdsa.studies.plots import plots
+from hdsa.studies.report import Report
+from hdsa.studies.runs import varying
+from hdsa.studies.table import LEGEND
 
 
-def proxy_a_distance(source: np.ndarray, target: np.ndarray) -> float:
-    """`2 (1 - 2 error)` of a linear classifier of the domains (Ben-David et al., 2007): 0 if alike, 2 if apart."""
-    size = min(len(source), len(target))
-    vectors, domains = np.concatenate([source[:size], target[:size]]), np.repeat([0, 1], size)
-    error = 1 - cross_val_score(LogisticRegression(max_iter=500), vectors, domains, cv=3).mean()
-    return max(2 * (1 - 2 * error), 0)
+def _shown(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(str, value)) or "-"
+    return "-" if value is None else str(value)
 
 
-def _axes(title: str, **labels: str) -> Any:
-    axes = Figure(figsize=(4.2, 3.3), layout="constrained").subplots()
-    axes.set_title(title, fontsize=9)
-    axes.set(**labels)
-    return axes
-
-
-def _curves(table: Report, column: str) -> Any:
-    axes = _axes(column, xlabel="epoch", ylabel="dev accuracy" + " (source)" * ("→" in column))
-    for colour, row in enumerate(table.rows):
-        for place, run in enumerate(table.picked.get((row, column), ())):
-            points = [(line["epoch"], line["dev"]["accuracy"]) for line in run.folder.read_metrics() if "dev" in line]
-            axes.plot(*zip(*points, strict=True), ".-", color=f"C{colour}", alpha=0.8, label=None if place else row)
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.legend(fontsize=8)
-    return axes
-
-
-def _confusion(title: str, runs: list[Run]) -> Any:
-    scores = [run.result[run.shown] for run in runs]
-    classes = scores[0]["classes"]
-    counts = np.sum([each["confusion"] for each in scores if each["classes"] == classes], 0)
-    shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
-    axes = _axes(title, xlabel="predicted", ylabel="true")
-    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-    axes.set_xticks(range(len(classes)), classes)
-    axes.set_yticks(range(len(classes)), classes)
-    for (true, guess), share in np.ndenumerate(shares if len(classes) <= 12 else []):
-        axes.text(
-            guess, true, f"{100 * share:.0f}", ha="center", va="center", size=8, color="w" if share > 0.5 else "k"
-        )
-    return axes
-
-
-def _effect(table: Report, name: str) -> Any:
-    axes = _axes(name, ylabel=f"dev {table.metric}")
-    numeric = all(type(run.settings.get(name)) in (int, float) for run in table.runs)
-    for colour, column in enumerate(table.columns):
-        scores = defaultdict(list)
-        for run in table.runs:
-            if run.column == column:
-                scores[run.settings[name] if numeric else str(run.settings.get(name))].append(
-                    run.result["dev"][table.metric]
-                )
-        values = sorted(scores)
-        axes.plot(
-            values, [np.mean(scores[value]) for value in values], "_", ms=18, mew=2, color=f"C{colour}", label=column
-        )
-        for value in values:
-            axes.plot([value] * len(scores[value]), scores[value], ".", color=f"C{colour}", alpha=0.5)
-    if numeric and 0 < 20 * min(values := [run.settings[name] for run in table.runs]) <= max(values):
-        axes.set_xscale("log")
-        axes.xaxis.set_major_formatter("{x:g}")
-    axes.margins(x=0.15)
-    axes.legend(fontsize=7)
-    return axes
-
-
-def _domains(title: str, run: Run) -> Any:
-    vectors = {name: each.astype(float) for name, each in load_arrays(run.folder.scores("vectors")).items()}
-    if min(map(len, vectors.values())) < FEWEST_VECTORS:
-        return None
-    axes = _axes(f"{title}\nproxy A-distance {proxy_a_distance(**vectors):.2f}", xlabel="PC 1", ylabel="PC 2")
-    projection = PCA(2, random_state=0).fit(np.concatenate(list(vectors.values())))
-    for name, each in vectors.items():
-        axes.scatter(*projection.transform(each).T, s=5, alpha=0.4, linewidths=0, label=name)
-    axes.legend(fontsize=8, markerscale=3)
-    return axes
-
-
-def _encoded(axes: Any) -> dict[str, str]:
-    picture = io.BytesIO()
-    axes.figure.savefig(picture, format="png", dpi=150)
-    return {"title": axes.get_title(), "png": base64.b64encode(picture.getvalue()).decode()}
-
-
-def write_page(table: Report, out: str | Path) -> None:
-    cells = {f"{row}\n{column}": runs for (row, column), runs in sorted(table.picked.items())}
-    sections = {
-        "Learning curves, a line for each seed": (_curves(table, column) for column in table.columns),
-        "Confusion on test, in % of each true rating": (_confusion(*cell) for cell in cells.items()),
-        "Each swept setting's effect on dev: runs and their mean": (
-            _effect(table, name) for name in varying(table.runs)
-        ),
-        "Source and target features, of the first seed": (
-            _domains(title, runs[0]) for title, runs in cells.items() if runs[0].settings["target"]
-        ),
+def _settings(table: Report) -> dict[str, Any]:
+    """Those in which the table's cells differ, as a table, and the rest where they are set."""
+    firsts = [seeds[0] for seeds in table.picked.values()]
+    differing = varying(firsts)
+    own = [["row", "column", "seeds", *(name.replace("_", "-") for name in differing)]]
+    for place, seeds in sorted(table.picked.items()):
+        values = sorted(run.settings["seed"] for run in seeds), *map(seeds[0].settings.get, differing)
+        own.append([*place, *map(_shown, values)])
+    shared = {name: _shown(run.settings[name]) for run in firsts for name in run.compared if name not in differing}
+    return {
+        "own": own,
+        "shared": {name.replace("_", "-"): shared[name] for name in sorted(shared) if shared[name] != "-"},
     }
-    with matplotlib.rc_context({"text.parse_math": False}):
-        plots = {title: [_encoded(axes) for axes in section if axes] for title, section in sections.items()}
+
+
+def write_report(table: Report, out: str | Path) -> None:
+    require_page_or_nothing(Path(out))  # before the plots, which take seconds
     template = Environment(loader=PackageLoader("hdsa.studies", "."), autoescape=True).get_template("report.html")
-    with atomic(Path(out)) as scratch:
-        scratch.write_text(template.render(grid=table.grid(), notes=table.notes, plots=plots), encoding="utf-8")
+    parts = dict(zip(("header", "body", "footer"), table.parts(), strict=True))
+    write_page(out, template.render(**parts, notes=[LEGEND, *table.notes], plots=plots(table), **_settings(table)))

@@ -4,13 +4,14 @@ import re
 from collections.abc import Mapping
 from itertools import product
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from hdsa.config import canonical, read_toml
 from hdsa.errors import bad_file
 from hdsa.files import checksum
+from hdsa.scoring.metrics import METRICS
 
 MOST_RUNS = 10_000
 
@@ -48,7 +49,14 @@ class Spec(BaseModel):
     search: dict[str, Range | list[bool | int | float | str]] = {}
     _defaults: dict[str, Any] = {}  # from the file that `config` in [base] names
     trials: int = Field(20, ge=1)
-    objective: Literal["accuracy", "macro_f1", "rmse", "mae"] = "accuracy"  # always on dev
+    objective: str = "accuracy"  # always on dev
+
+    @field_validator("objective")
+    @classmethod
+    def _is_a_metric(cls, name: str) -> str:
+        if name not in METRICS:
+            raise ValueError(f"it must be one of {', '.join(METRICS)}")
+        return name
 
     @model_validator(mode="after")
     def _each_setting_once(self) -> Self:

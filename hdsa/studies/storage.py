@@ -1,4 +1,4 @@
-"""The Optuna study in which workers claim runs: in SQLite beside the runs, or in PostgreSQL."""
+"""The Optuna study that holds a search's draws: in SQLite beside the runs, or in PostgreSQL."""
 
 import warnings
 from collections.abc import Iterator
@@ -9,8 +9,7 @@ import optuna
 import sqlalchemy
 
 from hdsa.errors import HdsaError
-
-MISSED_HEARTBEATS = 4
+from hdsa.scoring.metrics import METRICS
 
 
 @contextmanager
@@ -37,16 +36,22 @@ def _parse(url: str) -> sqlalchemy.URL:
     raise HdsaError("--storage takes postgresql://USER:PASSWORD@HOST/DATABASE, with any @ in the password as %40.")
 
 
-def open_storage(url: str | None, folder: Path, heartbeat: int) -> optuna.storages.RDBStorage:
+def open_study(url: str | None, folder: Path, name: str, objective: str) -> optuna.Study:
+    """It has no heartbeat, since Optuna takes a paused worker for a dead one."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     warnings.filterwarnings("ignore", category=optuna.exceptions.ExperimentalWarning)
     address = _parse(url) if url else sqlalchemy.URL.create("sqlite", database=str(folder / "study.db"))
+    # The ping replaces a connection that the server closed during a pause.
+    engine = {"connect_args": {"connect_timeout": 10} if url else {"timeout": 60}, "pool_pre_ping": True}
     try:
-        return optuna.storages.RDBStorage(
-            address.render_as_string(hide_password=False),
-            engine_kwargs={"connect_args": {"connect_timeout": 10} if url else {"timeout": 60}},
-            heartbeat_interval=heartbeat,
-            grace_period=heartbeat * MISSED_HEARTBEATS,
-        )
+        storage = optuna.storages.RDBStorage(address.render_as_string(hide_password=False), engine_kwargs=engine)
     except ImportError:
         raise HdsaError('--storage needs the PostgreSQL driver. In the clone, run: pip install ".[postgres]"') from None
+    return optuna.create_study(
+        storage=storage,
+        study_name=name,
+        direction="minimize" if METRICS[objective].lower_is_better else "maximize",
+        sampler=optuna.samplers.TPESampler(constant_liar=True),
+        pruner=optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=2),
+        load_if_exists=True,
+    )

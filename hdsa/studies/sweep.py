@@ -1,14 +1,15 @@
 """`sweep`: check a sweep file, then train whatever of it is missing."""
 
-from collections.abc import Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import uuid4
 
+import numpy as np
 from joblib import cpu_count
 
-from hdsa.config import DataSettings
+from hdsa.config import DataSettings, Settings
+from hdsa.data.corpus.ratings import Comparison
 from hdsa.data.corpus.sources import Sources
 from hdsa.data.corpus.splits import needs_download
 from hdsa.errors import HdsaError, bad_file
@@ -16,22 +17,34 @@ from hdsa.files import checksum, read_json, write_json
 from hdsa.runs.folder import RunFolder
 from hdsa.runs.provenance import differences, differences_in, provenance
 from hdsa.runs.weights import Weights
+from hdsa.scoring.metrics import applicable
 from hdsa.studies.spec import Spec
+from hdsa.studies.team import Grid, Team, run_state
 from hdsa.training.plan import RUNS, Plan, setting_changes
 
 FORMAT = 1
-LOWER_IS_BETTER = ("rmse", "mae", "calibration_error")
 
 
-def _validate(file: Path, spec: Spec, download: bool) -> dict[str, tuple[Plan, dict[str, Any]]]:
-    """Checks every run's settings, then its data. Returns each one's plan and provenance."""
+class Checked(NamedTuple):
+    given: Collection[str]  # the settings that the file gives
+    settings: Settings
+    provenance: dict[str, Any]
+
+
+def _check_objective(objective: str, comparison: Comparison) -> None:
+    if objective not in (metrics := applicable(np.arange(len(comparison.classes)), comparison)):
+        raise HdsaError(f"these labels have no {objective}. Make the objective one of {', '.join(metrics)}.")
+
+
+def _validate(file: Path, spec: Spec, download: bool) -> dict[str, Checked]:
+    """Checks every run's settings, then its data."""
     name, plans, checked = "", [], {}
     opened: dict[str, Sources] = {}
     try:
         for drawn in spec.extremes():
             for name, settings in spec.runs(drawn).items():
-                plans.append((name, Plan.of(settings)))
-        for name, plan in plans:
+                plans.append((name, list(settings), Plan.of(settings)))
+        for name, given, plan in plans:
             if plan.settings.checkpoint:
                 Weights.open(plan.settings.checkpoint)
             if not download and any(needs_download(corpus, plan.settings.data_dir) for corpus in plan.corpora):
@@ -39,26 +52,28 @@ def _validate(file: Path, spec: Spec, download: bool) -> dict[str, tuple[Plan, d
             key = checksum(plan.settings.model_dump(include=set(DataSettings.model_fields)))
             sources = opened[key] = opened.get(key) or Sources.open(plan.settings)
             plan.registry.check_data(plan.settings, sources.has)
-            checked[name] = plan, provenance(plan.registry, sources)
+            _check_objective(spec.objective, sources.sources[0].comparison)
+            checked[name] = Checked(given, plan.settings, provenance(plan.registry, sources))
     except HdsaError as error:
         raise bad_file(file, None, f"in the run {name}: {error}") from None
     return checked
 
 
-def _refuse_mixing(
-    folder: Path, spec: Spec, checked: dict[str, tuple[Plan, dict[str, Any]]], allow_mixed: bool
-) -> None:
+def _refuse_mixing(folder: Path, spec: Spec, checked: dict[str, Checked], allow_mixed: bool) -> None:
     for manifest_file in sorted(folder.glob("*/run.json")):
         run = RunFolder(manifest_file.parent)
         manifest, name = run.read_manifest(), run.path.name
         name = name.partition(",")[2] if spec.search else name  # without "trial=N"
         if name in checked and not spec.search:
-            changes, raised = setting_changes(manifest["settings"], checked[name][0].settings)
+            # What the file leaves open may differ: defaults move between releases, and some come from the data.
+            given, settings, _ = checked[name]
+            stored = {setting: value for setting, value in manifest["settings"].items() if setting in given}
+            changes, raised = setting_changes(settings.model_dump(mode="json") | stored, settings)
             if changes or raised:
                 named = "; ".join(changes) or "a limit was raised"
                 raise HdsaError(f"{run.path} has other settings than the file now gives: {named}. Name a new --out.")
         if checked and not allow_mixed:
-            now = (checked.get(name) or next(iter(checked.values())))[1]
+            now = (checked.get(name) or next(iter(checked.values()))).provenance
             parts = ["code", "plugins", *(["data"] if name in checked else [])]
             if changes := differences_in(parts, manifest["provenance"], now):
                 raise HdsaError(
@@ -81,17 +96,13 @@ def _study_name(folder: Path, spec: Spec) -> str:
     return stored["study"]
 
 
-def _state(run: RunFolder) -> str:
-    return "done" if run.result.exists() else "cut off" if run.manifest.exists() else "to do"
-
-
 def sweep(
     file: str | Path,
     out: str | Path | None = None,
     workers: int = 1,
     devices: Sequence[str] = (),
     storage: str | None = None,
-    heartbeat: int = 5,
+    heartbeat: float = 1,
     allow_mixed: bool = False,
     dry_run: bool = False,
     **base: Any,
@@ -106,46 +117,20 @@ def sweep(
     _refuse_mixing(folder, spec, _validate(Path(file), spec, download=not dry_run), allow_mixed)
     if dry_run:
         names = [name for trial in range(spec.trials) for name in spec.runs({}, trial)] if spec.search else spec.runs()
-        return {name: _state(RunFolder(folder / name)) for name in names}
-
-    import optuna
-
-    from hdsa.studies.storage import open_storage, storage_errors
-    from hdsa.studies.worker import SearchWorker, Shared, Worker
+        return {name: run_state(RunFolder(folder / name)) for name in names}
 
     folder.mkdir(parents=True, exist_ok=True)
-    shared = Shared(spec, folder, {"threads": max(cpu_count() // workers, 1)})
-    with storage_errors(storage), ThreadPoolExecutor(workers) as pool:
-        with shared.lock():
-            study = optuna.create_study(
-                storage=open_storage(storage, folder, heartbeat),
-                study_name=_study_name(folder, spec),
-                direction="minimize" if spec.objective in LOWER_IS_BETTER else "maximize",
-                sampler=optuna.samplers.TPESampler(constant_liar=True),
-                pruner=optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=2),
-                load_if_exists=True,
-            )
-            if spec.search and not study.trials and any(folder.glob("trial=*")):
-                raise HdsaError(
-                    f"{folder} holds a search that this storage does not know. Give the --storage it began with."
-                )
-        kind = SearchWorker if spec.search else Worker
-        shares = [",".join(devices[n % len(devices) :: workers]) if devices else None for n in range(workers)]
-        try:
-            running = [pool.submit(kind(shared, study, share).work) for share in shares]
-            for finished in wait(running, return_when=FIRST_EXCEPTION).done:
-                finished.result()
-        finally:
-            shared.stopping.set()
-        trials = {trial.user_attrs["task"]: trial for trial in study.trials if "task" in trial.user_attrs}
-    if spec.search:
-        return {f"trial={task}": _trial_state(trial, spec) for task, trial in trials.items()}
-    states = {name: _state(RunFolder(folder / name)) for name in spec.runs()}
-    return states | {name: f"failed: {cause}" for name, cause in shared.failures.items() if states[name] != "done"}
+    team = Team(spec, folder, {"threads": max(cpu_count() // workers, 1)}, heartbeat)
+    shares = [",".join(devices[n % len(devices) :: workers]) if devices else None for n in range(workers)]
+    with team.turn():
+        study_name = _study_name(folder, spec)
+    if not (spec.search or storage):
+        return team.finish(Grid(team), shares)
 
+    from hdsa.studies.search import Search
+    from hdsa.studies.storage import open_study, storage_errors
 
-def _trial_state(trial: Any, spec: Spec) -> str:
-    drawn = ", ".join(f"{name}={value}" for name, value in trial.params.items())
-    if trial.state.name == "COMPLETE":
-        return f"done, dev {spec.objective} {trial.value:.4f} ({drawn})"
-    return f"pruned ({drawn})" if trial.state.name == "PRUNED" else f"failed: {trial.user_attrs.get('error')} ({drawn})"
+    with storage_errors(storage):
+        with team.turn():
+            study = open_study(storage, folder, study_name, spec.objective)
+        return team.finish(Search(team, study) if spec.search else Grid(team), shares)

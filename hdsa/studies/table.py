@@ -3,46 +3,59 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from statistics import fmean, stdev
+from statistics import fmean
+from typing import NamedTuple
 
-from tabulate import tabulate
+from tabulate import SEPARATING_LINE, tabulate
 
 from hdsa.files import inert
+from hdsa.scoring.metrics import METRICS
 
-IN_PERCENT = ("accuracy", "macro_f1", "roc_auc", "pr_auc")
-_LATEX = {
-    "±": r"$\pm$",
-    "→": r"$\rightarrow$",
-    "†": r"$^\dagger$",
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-}
-_LATEX |= {"^": r"\textasciicircum{}", "<": "$<$", ">": "$>$", **{sign: f"\\{sign}" for sign in "&%$#_{}"}}
+LEGEND = "Mean ± standard deviation over n seeds, then the 95% interval that the number of test reviews allows."
+_LATEX = {"±": r"$\pm$", "→": r"$\rightarrow$", "†": r"$^\dagger$", "‡": r"$^\ddagger$", "\\": r"\textbackslash{}"}
+_LATEX |= {"~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "[": "{[}", "*": "{*}"}
+_LATEX |= {sign: f"${sign}$" for sign in "<>|"} | {sign: f"\\{sign}" for sign in "&%$#_{}"}
 
 
 @dataclass
 class Cell:
     mean: float
+    interval: Sequence[float]  # the mean of the runs' own
+    commonest: float  # the score of always answering the commonest label
     deviation: float | None = None  # of the sample of seeds
     n: int | None = None
+    split: str = ""
+    reviews: int | None = None
     folded: bool = False
+    beats_commonest: bool = True  # in every run
+    oracle: bool = False
     difference: tuple[float, ...] = ()  # from the baseline: the estimate, and its interval's ends
 
-    @classmethod
-    def of(cls, values: Sequence[float], folded: bool) -> "Cell":
-        return cls(fmean(values), stdev(values) if len(values) > 1 else None, len(values), folded)
 
-    def text(self, percent: bool) -> str:
-        def number(value: float, sign: str = "") -> str:
-            return f"{100 * value:{sign}.1f}" if percent else f"{value:{sign}.3f}"
+class Entry(NamedTuple):
+    """What stands at one place of the table."""
 
-        text = number(self.mean) + ("" if self.deviation is None else f" ± {number(self.deviation)}")
-        text += (f" (n={self.n})" if self.n else "") + " †" * self.folded
-        return text + (
-            " [{}: {}, {}]".format(*(number(value, "+") for value in self.difference)) if self.difference else ""
-        )
+    head: str
+    spread: str = ""
+    details: Sequence[str] = ()
+    best: bool = False
+
+    def __str__(self) -> str:
+        return " ".join(" ".join([self.head, self.spread, *self.details]).split())
+
+
+def _markdown(text: object) -> str:
+    return re.sub(r"[\\`*_|<>&]|\](?=\()", r"\\\g<0>", str(text))
+
+
+def _latex(entry: Entry) -> str:
+    texts = entry.head, entry.spread, " ".join(entry.details)
+    head, spread, details = (" ".join(text.split()).translate(str.maketrans(_LATEX)) for text in texts)
+    details = re.sub(r"-(?=\d)", "$-$", details).replace(" to ", "--")
+    parts = rf"\textbf{{{head}}}" if entry.best else head, spread, details and rf"{{\scriptsize {details}}}"
+    return " ".join(filter(None, parts))
 
 
 @dataclass
@@ -63,38 +76,86 @@ class Table:
 
     def add_means(self) -> None:
         for row in self.rows:
-            if len(self.columns) > 1 and all((row, column) in self.cells for column in self.columns):
-                self.cells[row, self.MEAN] = Cell(fmean(self.cells[row, column].mean for column in self.columns))
+            cells = [self.cells[row, column] for column in self.columns if (row, column) in self.cells]
+            if len(cells) == len(self.columns) > 1:
+                self.cells[row, self.MEAN] = Cell(
+                    fmean(cell.mean for cell in cells),
+                    [fmean(cell.interval[end] for cell in cells) for end in (0, 1)],
+                    fmean(cell.commonest for cell in cells),
+                    oracle=cells[0].oracle,
+                )
 
-    def grid(self) -> list[list[str]]:
-        """The header, then the rows."""
-        percent = self.metric in IN_PERCENT
-        columns = self.columns + [self.MEAN] * any(column == self.MEAN for _, column in self.cells)
-        texts = {place: cell.text(percent) for place, cell in self.cells.items()}
-        body = [[row, *(texts.get((row, column), "-") for column in columns)] for row in self.rows]
-        return [[f"test {self.metric}{' %' * percent}", *columns], *body]
+    def _number(self, value: float, sign: str = "") -> str:
+        return f"{100 * value:{sign}.1f}" if METRICS[self.metric].percent else f"{value:{sign}.3f}"
+
+    def _down(self, column: str) -> list[Cell]:
+        return [self.cells[row, column] for row in self.rows if (row, column) in self.cells]
+
+    def _entry(self, row: str, column: str) -> Entry:
+        if not (cell := self.cells.get((row, column))):
+            return Entry("-")
+        head, spread = self._number(cell.mean), "" if cell.deviation is None else f"± {self._number(cell.deviation)}"
+        details = [f"(n={cell.n}) " * bool(cell.n) + "({} to {})".format(*map(self._number, cell.interval))]
+        details[0] += " †" * cell.folded + " ‡" * (not cell.beats_commonest)
+        if cell.difference:
+            details.append("[{}: {}, {}]".format(*(self._number(value, "+") for value in cell.difference)))
+        rivals = [each.mean for each in self._down(column) if not each.oracle]
+        best = min if METRICS[self.metric].lower_is_better else max
+        return Entry(head, spread, details, len(rivals) > 1 and not cell.oracle and head == self._number(best(rivals)))
+
+    def parts(self) -> tuple[list[Entry], list[list[Entry]], list[list[Entry]]]:
+        """The header, the rows, and the lines that say what each column was scored on."""
+        columns = self.columns + [self.MEAN] * bool(self._down(self.MEAN))
+        metric = METRICS[self.metric]
+        facts: dict[str, Callable[[Cell], str]] = {
+            "commonest label": lambda cell: self._number(cell.commonest),
+            "split": lambda cell: cell.split,
+            "reviews": lambda cell: f"{cell.reviews:,}" if cell.reviews else "",
+        }
+        footer = [
+            [Entry(name), *(Entry(" / ".join(dict.fromkeys(map(fact, self._down(column))))) for column in columns)]
+            for name, fact in facts.items()
+        ]
+        body = [[Entry(row), *(self._entry(row, column) for column in columns)] for row in self.rows]
+        return [Entry(f"test {metric.title}{' %' * metric.percent}"), *map(Entry, columns)], body, footer
 
     def text(self, form: str = "terminal") -> str:
         """`form` is terminal, markdown, latex or csv."""
         if form == "csv":
             return self._csv()
-        escape, style, note_lead = {
+        forms: dict[str, tuple[Callable[[Entry], str], str, str]] = {
             "terminal": (str, "simple", ""),
-            "markdown": (lambda text: re.sub(r"[\\`*_|<>&]|\](?=\()", r"\\\g<0>", text), "github", "- "),
-            "latex": (lambda text: text.translate(str.maketrans(_LATEX)), "latex_raw", "% "),
-        }[form]
-        header, *body = [[escape(" ".join(text.split())) for text in line] for line in self.grid()]
-        notes = [note_lead + escape(" ".join(note.split())) for note in self.notes]
-        return "\n".join([tabulate(body, header, style, disable_numparse=True), "", *notes]).strip()
+            "markdown": (_markdown, "github", "- "),
+            "latex": (_latex, "plain", "% "),
+        }
+        write, style, note_lead = forms[form]
+        header, body, footer = self.parts()
+        top, rows, bottom = ([list(map(write, line)) for line in part] for part in ([header], body, footer))
+        if form == "latex":
+            table = _booktabs(top, rows, bottom)
+        else:
+            rule = [SEPARATING_LINE] * (form == "terminal")
+            table = tabulate([*rows, *rule, *bottom], top[0], style, disable_numparse=True)
+        return "\n".join([table, "", *(note_lead + write(Entry(note)) for note in (LEGEND, *self.notes))])
 
     def _csv(self) -> str:
         buffer = io.StringIO()
         writer = csv.writer(buffer, lineterminator="\n")
-        writer.writerow(["row", "column", "metric", "mean", "deviation", "n", "folded", "difference", "low", "high"])
+        header = "row column metric mean deviation n folded difference low high"
+        writer.writerow(f"{header} mean_low mean_high commonest beats_commonest split reviews".split())
         for (row, column), cell in sorted(self.cells.items()):
             spread = cell.mean, cell.deviation, cell.n, cell.folded, *(cell.difference or [None] * 3)
-            writer.writerow([inert(row), inert(column), self.metric, *spread])
+            context = *cell.interval, cell.commonest, cell.beats_commonest, cell.split, cell.reviews
+            writer.writerow([inert(row), inert(column), self.metric, *spread, *context])
         return buffer.getvalue().strip()
 
     def __str__(self) -> str:
         return self.text()
+
+
+def _booktabs(*parts: list[list[str]]) -> str:
+    blocks = ["".join(" & ".join(line) + " \\\\\n" for line in part) for part in parts]
+    alignment = "l" + "c" * (len(parts[0][0]) - 1)
+    return (
+        f"\\begin{{tabular}}{{{alignment}}}\n\\toprule\n" + "\\midrule\n".join(blocks) + "\\bottomrule\n\\end{tabular}"
+    )

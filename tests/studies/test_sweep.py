@@ -1,11 +1,14 @@
 import json
 import os
+import re
 import signal
 import subprocess
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 import hdsa
 from hdsa.errors import HdsaError
@@ -21,7 +24,8 @@ class Hold(hdsa.Hook):
         if trainer.progress.step == 3 and not pathlib.Path("held").exists():
             os.mkdir("held")
             pathlib.Path("held", f"{os.getpid()} {trainer.folder.path.name}").touch()
-            time.sleep(300)
+            while not pathlib.Path("go").exists():
+                time.sleep(0.05)
     def end(self, trainer):
         with open("ended", "a") as file:
             file.write(trainer.folder.path.name + "\\n")
@@ -37,6 +41,16 @@ def sweep_file(tiny, head="", tail="", **base):
     return "s.toml"
 
 
+@contextmanager
+def started(*args, **how):
+    with subprocess.Popen(*args, **how) as process:
+        try:
+            yield process
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+
+
 def held():
     for _ in range(1200):
         if found := list(Path("held").glob("*")):
@@ -47,14 +61,12 @@ def held():
 
 
 @pytest.mark.parametrize("storage", ["local", "postgres"])
-def test_a_killed_workers_run_is_taken_up_and_each_point_is_done_once(tiny, storage):
+def test_a_killed_workers_run_is_taken_up_and_each_draw_is_done_once(tiny, storage):
     if storage == "postgres" and not POSTGRES:
         pytest.skip("HDSA_TEST_POSTGRES names no server")
     Path("hold.py").write_text(HOLD)
-    file = sweep_file(tiny, tail="[grid]\nlr = [0.1, 0.2, 0.3]", plugin="hold.py")
-    start = command(
-        "sweep", file, "--out", "runs", "--heartbeat", 1, *(["--storage", POSTGRES] * (storage == "postgres"))
-    )
+    file = sweep_file(tiny, "trials = 2", "[search]\nlr = {low = 0.1, high = 0.2}", plugin="hold.py")
+    start = command("sweep", file, "--out", "runs", *(["--storage", POSTGRES] * (storage == "postgres")))
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen(start, **pipes) as first:
         _, cut_off = held()
@@ -62,12 +74,33 @@ def test_a_killed_workers_run_is_taken_up_and_each_point_is_done_once(tiny, stor
         first.kill()
     output = second.communicate(timeout=200)[0]
     assert second.returncode == 0, output
-    assert sorted(Path("ended").read_text().split()) == [f"lr={lr},seed=0" for lr in (0.1, 0.2, 0.3)]
+    assert sorted(Path("ended").read_text().split()) == ["trial=0,seed=0", "trial=1,seed=0"]
     assert json.loads(Path("runs", cut_off, "result.json").read_text())["resumed_from_step"] == 2
     if storage == "postgres":
         password = POSTGRES.split(":")[2].split("@")[0]
         assert password not in output and not Path("runs/study.db").exists()
         assert not any(password.encode() in file.read_bytes() for file in Path("runs").rglob("*") if file.is_file())
+
+
+@pytest.mark.parametrize("tail", ["[grid]\nlr = [0.1, 0.2]", "[search]\nlr = {low = 0.1, high = 0.2}"])
+def test_a_paused_sweep_keeps_its_run_while_a_second_command_does_the_rest(tiny, tail):
+    Path("hold.py").write_text(HOLD)
+    start = command("sweep", sweep_file(tiny, "trials = 2", tail, plugin="hold.py"))
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "start_new_session": True}
+    with started(start, **pipes) as first:
+        _, paused = held()
+        with FileLock("checkpoints/s/sweep.lock"):  # paused in its turn at the storage, it would hold up the other
+            os.killpg(first.pid, signal.SIGSTOP)
+        with started(start, **pipes) as second:
+            assert any(re.match(r"Waiting for (lr=0.1|trial=0)", line) for line in second.stderr)
+            assert len(Path("ended").read_text().split()) == 1
+            Path("go").touch()
+            os.killpg(first.pid, signal.SIGCONT)
+            outputs = [each.communicate(timeout=200)[0] for each in (first, second)]
+    assert (first.returncode, second.returncode) == (0, 0)
+    assert outputs[0] == outputs[1] and outputs[0].count(": done") == 2
+    assert len(Path("ended").read_text().split()) == 2
+    assert json.loads(Path("checkpoints/s", paused, "result.json").read_text())["resumed_from_step"] == 0
 
 
 def test_a_killed_run_resumes_a_failed_one_is_reported_and_nothing_is_mixed(tiny):
@@ -119,7 +152,8 @@ def test_a_search_prunes_and_draws_no_more_than_its_trials(tiny):
         ("[search]\ndropout = {low = 0.0, high = 1.5}", "--dropout 1.5"),
         ("[search]\nhidden-size = {low = 10, high = 20}", "--hidden-size 11"),
         ('[base]\nembeddings = "missing.txt"', "no such file"),
-        ('objective = "test"', "objective"),
+        ('objective = "test"', "objective: it must be one of accuracy"),
+        ('objective = "roc_auc"', "these labels have no roc_auc"),
     ],
 )
 def test_the_whole_file_is_checked_first(text, message):

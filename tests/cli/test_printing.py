@@ -1,0 +1,41 @@
+import json
+
+from hdsa.cli.printing import result_text
+from tests.helpers import CASES
+
+
+def lines(**added):
+    result = json.loads((CASES / "released" / "format-1" / "run" / "result.json").read_text())
+    return [" ".join(line.split()) for line in result_text(result | {"run": "here"} | added).splitlines()]
+
+
+def scores(right):
+    return {"accuracy": right / 100, "n": 100, "confusion": [[right - 40, 100 - right], [0, 40]]}
+
+
+def test_a_constant_predictor_of_format_1_is_called_that():
+    assert "accuracy 0.2500 0.0889 to 0.5323 0.2500" in lines()
+    assert "test: the model is no better than always answering the commonest label." in lines()
+
+
+def test_stages_sources_shares_and_findings_are_printed():
+    printed = lines(
+        stages=[
+            {"name": "naive", "kept": False, "target_test": scores(70)},
+            {"name": "adapt", "kept": True, "target_test": scores(80)},
+        ],
+        dev_by_source={"books": scores(90), "1.50": scores(50)},
+        target_shares={"before": [0.5, 0.5, 0, 0, 0], "after": [0.2] * 5},
+        repeats={"dev": 0, "test": 1200},
+        unused_files=["eval.csv"],
+        notes=["A note."],
+    )
+    assert set(printed) >= {
+        "1. naive (baseline) 100 0.7000 0.6042 to 0.7811 0.6000",
+        "2. adapt (kept) 100 0.8000 0.7112 to 0.8666 0.6000",
+        "1.50 100 0.5000 0.4038 to 0.5962 0.6000",
+        "before adapting 50.0% 50.0% 0.0% 0.0% 0.0%",
+        "Reviews that repeat training text, and so flatter the scores: 1,200 in test.",
+        "Files that were not used: eval.csv.",
+        "A note.",
+    }
