@@ -1,21 +1,23 @@
 """Which files a run reads, and how."""
 
 import codecs
-from typing import Literal
+from typing import Any, Literal, TypeAlias
 
 from pydantic import field_validator
 
 from hdsa.config.declaration import Declared, Strings, setting
+
+Format: TypeAlias = Literal[
+    "ss", "csv", "tsv", "xlsx", "jsonl", "parquet", "text", "fasttext", "blitzer", "libsvm", "tfrecord"
+]
 
 
 class Reading(Declared):
     """Reading files"""
 
     encoding: str = setting("utf-8", "Text encoding of the review files.")
-    input_format: Literal["ss", "csv", "tsv", "jsonl", "parquet", "text", "libsvm", "tfrecord"] | None = setting(
-        None, "Format of the review files, where their names do not tell."
-    )
-    text_column: str | None = setting(None, "Column with the review's text, if its name is unusual.")
+    input_format: Format | None = setting(None, "Format of the review files, where their names do not tell.")
+    text_column: Strings = setting((), "Column with the review's text, by name or number. Several are joined.")
     label_column: str | None = setting(None, "Column with the rating or label.")
     user_column: str | None = setting(None, "Column with the user id.")
     product_column: str | None = setting(None, "Column with the product id.")
@@ -28,6 +30,11 @@ class Reading(Declared):
             return codecs.lookup(name).name
         except LookupError:
             raise ValueError("no such encoding; try utf-8, cp1252 or utf-16") from None
+
+    @field_validator("text_column", mode="before")
+    @classmethod
+    def _none_is_no_column(cls, names: Any) -> Any:
+        return () if names is None else names
 
     def reading(self) -> "Reading":
         return Reading.parse(self.model_dump(include=set(Reading.model_fields)))
@@ -47,4 +54,9 @@ class CorpusSettings(Reading):
     label_map: str | None = setting(
         None, "Groups of ratings that become classes, such as 1-2,4-5. Others are dropped.", "task"
     )
+    target_label_map: str | None = setting(
+        None, "Groups of the target's labels, one for each of the model's classes, such as 1-2,4-5.", "task"
+    )
+    target_text_column: Strings = setting((), "Text column of --target and --extra-text, if it is not the source's.")
+    target_label_column: str | None = setting(None, "Label column of --target, if it is not the source's.")
     drop: float = setting(0.0, "Share of the training labels to leave out, drawn by --seed.", "task", ge=0, lt=1)

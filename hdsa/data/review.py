@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
 
 SEPARATOR = "<sssss>"
 NO_ID = "unknown"
 MAX_CHARACTERS = 1_000_000
 TOO_LONG = f"a review is limited to {MAX_CHARACTERS:,} characters. Shorten it, or check the file's format."
 
-Label: TypeAlias = int | str
+Label: TypeAlias = int | float | str  # a float is a half star
 
 
 @dataclass(slots=True)
@@ -23,6 +24,9 @@ class Review:
     features: tuple[float, ...] = ()
     id: str | None = None
     columns: Mapping[str, str | None] | None = None  # of a table: which one holds the text, label, user and product
+    file: Path | None = None
+    line: int | None = None  # or the row, in a format that has no lines
+    row: Mapping[str, Any] | None = None  # every cell as it was read, if the request keeps rows
 
 
 def chunks(reviews: Iterable[Review], most: int = 4096, characters: int = 4_000_000) -> Iterator[list[Review]]:

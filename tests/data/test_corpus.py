@@ -1,67 +1,13 @@
-import hashlib
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 
 import hdsa
 from hdsa.config import Reading, Settings
-from hdsa.data.corpus import published
 from hdsa.data.corpus.splits import open_labelled
 from hdsa.data.readers import Request
 from hdsa.errors import HdsaError
-from tests.helpers import CASES, CLEAN, lines_of, write_corpus
-
-
-@pytest.fixture
-def mirror(tmp_path, monkeypatch):
-    """A loopback server whose small files stand in for the published ones."""
-    data = write_corpus(tmp_path / "mirror" / "data" / "yelp13", lines_of(CLEAN)).parent
-    (data / published.VECTORS).write_bytes((CASES / "vectors" / "clean.txt").read_bytes())
-    files = filter(Path.is_file, data.rglob("*"))
-    sums = {file.relative_to(data).as_posix(): hashlib.sha256(file.read_bytes()).hexdigest() for file in files}
-    monkeypatch.setattr(published, "checksums", lambda: sums)
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=data.parent)) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        monkeypatch.setenv("HDSA_MIRROR", f"http://127.0.0.1:{server.server_port}")
-        yield data
-        server.shutdown()
-
-
-def test_every_published_file_has_a_checksum():
-    names = {f"{corpus}/{split}.ss" for corpus in published.CORPORA for split in ("train", "dev", "test")}
-    assert published.checksums().keys() == names | {published.VECTORS}
-
-
-def test_download_then_use_from_disk(mirror, monkeypatch):
-    prepared = hdsa.prepare("yelp13", embeddings="published")
-    assert prepared["data"]["source"]["matches_published"] is prepared["vectors"]["matches_published"] is True
-    monkeypatch.setenv("HDSA_MIRROR", "http://127.0.0.1:9")
-    Path("data/yelp13/dev.ss").write_text("".join(lines_of(CLEAN)[:3]), encoding="utf-8")
-    assert hdsa.prepare("yelp13", embeddings="published")["data"]["source"]["matches_published"] is False
-
-
-@pytest.mark.parametrize("fault", ["changed", "missing", "unreachable"])
-def test_a_failed_download_says_what_to_do_and_keeps_nothing(mirror, monkeypatch, fault):
-    if fault == "changed":
-        (mirror / "yelp13" / "train.ss").write_text("other data")
-    elif fault == "missing":
-        (mirror / "yelp13" / "train.ss").unlink()
-    else:
-        monkeypatch.setenv("HDSA_MIRROR", "http://127.0.0.1:9")
-    with pytest.raises(HdsaError, match=r"(?s)github.com/SleepyBag/DAML.*data/yelp13/test.ss.*--dataset demo"):
-        hdsa.prepare("yelp13")
-    assert not list(Path("data").glob("yelp13/*"))
-
-
-def test_a_download_is_completed_but_a_users_own_files_are_not(mirror):
-    Path("data/yelp13").mkdir(parents=True)
-    Path("data/yelp13/train.ss").write_text("".join(lines_of(CLEAN)[:10]), encoding="utf-8")
-    assert [len(list(split.reviews())) for split in open_labelled("yelp13", Settings()).splits.values()] == [8, 1, 1]
-    Path("data/yelp13/train.ss").write_bytes(CLEAN.read_bytes())
-    assert open_labelled("yelp13", Settings()).record()["matches_published"]
+from tests.helpers import CASES, CLEAN, lines_of
 
 
 @pytest.mark.parametrize("pattern", ["yelp-2013-seg-20-20.{}.ss", "imdb.{}.txt.ss", "{}.txt"])

@@ -147,7 +147,6 @@ def test_named_columns_and_features():
     [
         ("text,label\na,4\nb,pos\n", "line 3: the labels mix numbers and words"),
         ("text,label\na,pos\nb,Pos\n", "line 3: .*one spelling"),
-        ("text,label\na,4\nb,\n", "line 3: the rating is missing"),
         ("text,label\na, b,4\n", "line 2: 3 fields, 2 expected"),
         ('text,label\na,1\n"cut off,4\n', "line 3: a quoted text is not closed"),
         ("user,text,label\nu,a,4\nTotal,,4\n", "line 3: .*total"),

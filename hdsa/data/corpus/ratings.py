@@ -1,4 +1,4 @@
-"""The classes that a model predicts, and how another corpus's labels compare with them."""
+"""The classes that a model predicts, and the order of labels."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -6,62 +6,109 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from hdsa.data.readers.columns import parse_label
+from hdsa.data.readers.cells import parse_label
 from hdsa.data.review import Label
 from hdsa.errors import HdsaError
 
 MOST_CLASSES = 101
 DROPPED = -1_000_000
-_SENTIMENT_ORDER = ["very negative", "negative", "neg", "bad", "false", "no", "mixed", "neutral", "neu"]
-_SENTIMENT_ORDER += ["yes", "true", "good", "pos", "positive", "very positive"]
+# From worst to best, under the side that each word is on.
+_WORDS = {
+    -1: "extremely negative,very negative,terrible,awful,horrible,very bad,very poor,negative,neg,bad,poor,"
+    "somewhat negative,below average,false,no",
+    0: "fair,mixed,neutral,neu,average,ok,okay",
+    1: "above average,somewhat positive,yes,true,good,pos,positive,very good,great,very positive,excellent,"
+    "extremely positive",
+}
+_RANKS = {word: (side, place) for side, words in _WORDS.items() for place, word in enumerate(words.split(","))}
 
 
 class IncomparableScales(HdsaError):
     pass
 
 
-def _has_order(labels: Iterable[Label]) -> bool:
-    return all(isinstance(label, int) or label.lower() in _SENTIMENT_ORDER for label in labels)
+def rank(label: Label) -> tuple[float, int] | None:
+    """Sorts labels from worst to best. A word's rank starts with its side: -1, 0 or 1. None for an unknown word."""
+    return _RANKS.get(re.sub(r"[\s_-]+", " ", label.lower())) if isinstance(label, str) else (label, 0)
+
+
+def ascends(labels: Iterable[Label]) -> bool:
+    """Whether these labels are known to go from worst to best."""
+    ranks = list(map(rank, labels))
+    return ranks == sorted(filter(None, ranks))
+
+
+def numbers_in(labels: Iterable[Label]) -> list[float]:
+    return sorted({label for label in labels if not isinstance(label, str)})
+
+
+def sorted_labels(labels: Iterable[Label]) -> list[Label]:
+    """From worst to best or, where that is unknown, by the alphabet."""
+    found = sorted(set(labels), key=str)
+    return sorted(found, key=lambda label: rank(label) or ()) if all(map(rank, found)) else found
+
+
+def ratings_between(lowest: float, highest: float, halves: bool = False) -> list[Label]:
+    steps = range(int(2 * lowest), int(2 * highest) + 1, 1 if halves or lowest % 1 or highest % 1 else 2)
+    if len(steps[: MOST_CLASSES + 1]) > MOST_CLASSES:
+        raise IncomparableScales(
+            f"The labels, {lowest} to {highest}, make more than {MOST_CLASSES} classes. Check --label-column."
+        )
+    return [step / 2 if step % 2 else step // 2 for step in steps]
 
 
 def natural_classes(labels: Iterable[Label]) -> list[Label]:
-    """Numbers run from 1, or a lower one, to the highest, gaps included. Words go from negative to positive."""
-    found = set(labels)
-    words = sorted(label for label in found if isinstance(label, str))
-    numbers = [label for label in found if isinstance(label, int)]
-    classes: Sequence[Label]
+    """Numbers run from 1 (or 0.5, or a lower one) to the highest, gaps included. Words go from worst to best."""
+    found = sorted_labels(labels)
+    words, numbers = [label for label in found if isinstance(label, str)], numbers_in(found)
     if words and numbers:
-        raise HdsaError(f"The labels mix numbers and words: {numbers[0]}, {words[0]!r}. Use one kind in every file.")
-    if words:
-        known = _has_order(words)
-        classes = sorted(words, key=lambda word: _SENTIMENT_ORDER.index(word.lower())) if known else words
-    else:
-        classes = [-1, 1] if found == {-1, 1} else range(min(1, *numbers), max(numbers) + 1)
-    if len(classes[: MOST_CLASSES + 1]) > MOST_CLASSES:
-        raise HdsaError(
-            f"The labels, {classes[0]!r} to {classes[-1]!r}, make more than {MOST_CLASSES} classes. "
-            "Check --label-column."
+        raise IncomparableScales(
+            f"The labels mix numbers and words: {numbers[0]}, {words[0]!r}. Use one kind in every file."
         )
-    return list(classes)
+    if len(words) > MOST_CLASSES:
+        raise IncomparableScales(f"The labels make more than {MOST_CLASSES} classes. Check --label-column.")
+    if words or numbers == [-1, 1]:
+        return found
+    halves = any(number % 1 for number in numbers)
+    return ratings_between(min(0.5 if halves else 1, numbers[0]), numbers[-1], halves)
 
 
-def parse_label_map(text: str) -> list[list[Label]]:
+def parse_span(text: str) -> list[Label] | None:
+    """`1-3` -> `[1, 2, 3]`, and `0.5-2` -> `[0.5, 1, 1.5, 2]`."""
+    number = r"\s*(-?\d{1,3}(?:\.[05])?)\s*"
+    span = re.fullmatch(f"{number}-{number}", text)
+    return span and ratings_between(float(span[1]), float(span[2]))
+
+
+def parse_label_map(text: str, option: str = "--label-map") -> list[list[Label]]:
     """`1-2,4+5` -> `[[1, 2], [4, 5]]`."""
 
     def members(part: str) -> Sequence[Label]:
-        span = re.fullmatch(r"\s*(\d{1,3})-(\d{1,3})\s*", part)
-        if ":" in part or "=" in part:
+        if (span := parse_span(part)) is not None:
+            return span
+        if ":" in part or "=" in part or (label := parse_label(part)) is None:
             raise ValueError
-        return range(int(span[1]), int(span[2]) + 1) if span else [parse_label(part)]
+        return [label]
 
     try:
         groups = [[label for part in group.split("+") for label in members(part)] for group in text.split(",")]
-    except ValueError:
+    except (ValueError, IncomparableScales):
         groups = []
     labels = [label for group in groups for label in group]
     if len(groups) < 2 or not all(groups) or len(set(labels)) < len(labels):
-        raise HdsaError(f"--label-map {text!r} is not two or more groups that share no label, such as 1-2,4+5.")
+        raise HdsaError(f"{option} {text!r} is not two or more groups that share no label, such as 1-2,4+5.")
     return groups
+
+
+def with_halves(groups: list[list[Label]], labels: Iterable[Label]) -> list[list[Label]]:
+    """A group that holds 1 and 2 also holds 1.5, if that is among `labels`."""
+    named = {label for group in groups for label in group}
+    halves = [label for label in numbers_in(labels) if label % 1 and label not in named]
+    return [group + [half for half in halves if half - 0.5 in group and half + 0.5 in group] for group in groups]
+
+
+def step_of(classes: Sequence[Label]) -> float:
+    return 0.5 if any(isinstance(label, float) for label in classes) else 1.0
 
 
 @dataclass(frozen=True)
@@ -87,11 +134,13 @@ class Scale:
 
     @classmethod
     def of(cls, labels: Iterable[Label], label_map: str | None = None) -> "Scale":
-        scale = cls(natural_classes(labels), parse_label_map(label_map) if label_map else [])
+        classes = natural_classes(labels)
+        scale = cls(classes, with_halves(parse_label_map(label_map), classes) if label_map else [])
         if strangers := [group for group in scale.groups if not set(group) & set(scale.labels)]:
-            raise HdsaError(f"--label-map names {strangers[0][0]!r}, but the training labels are {scale.labels}.")
-        if len(scale.classes) < 2:
-            raise HdsaError(f"Every training review has the label {scale.labels[0]!r}. Give two or more.")
+            raise IncomparableScales(
+                f"--label-map names {strangers[0][0]!r}, but the training labels are {scale.labels}. "
+                "It is for the source's labels; a target's go in --target-label-map."
+            )
         return scale
 
     @property
@@ -102,37 +151,22 @@ class Scale:
         return [group[0] for group in self.groups] or self.labels
 
     @property
-    def values(self) -> list[int]:
-        """The number that each class counts as in an expected rating. Words count from 1."""
-        return [label if isinstance(label, int) else place for place, label in enumerate(self.classes, 1)]
+    def values(self) -> list[float] | None:
+        """The number that each class counts as in an expected rating. Words count from 1, if their order is known."""
+        if not self.groups and not ascends(self.labels):
+            return None
+        return [place if isinstance(label, str) else label for place, label in enumerate(self.classes, 1)]
 
     def own(self, labels: Iterable[Label] = ()) -> Comparison:
-        """For labels on the source's scale. A rating beyond the training ratings counts as a miss."""
+        """For labels on the source's scale."""
         groups = self.groups or [[label] for label in self.labels]
         places = {label: place for place, group in enumerate(groups) for label in group}
-        for label in set(labels) - set(self.labels) - set(places):
-            if isinstance(label, str) or isinstance(self.labels[0], str):
-                raise IncomparableScales(f"The label {label!r} is not among the training labels, {self.labels}.")
-            if not self.groups:
-                beyond = label - int(self.labels[-1])
-                places[label] = len(self.labels) - 1 + beyond if beyond > 0 else min(label - self.labels[0], -1)
-        return Comparison(places, self.classes)
+        return Comparison(places, self.classes, None, step_of(self.classes) if self.values else None)
 
     def compare(self, labels: Iterable[Label]) -> Comparison:
-        """For another corpus, whose whole scale `labels` spans. The finer scale is folded if it divides evenly."""
-        theirs, ours = natural_classes(labels), self.classes
-        if theirs == self.labels or (isinstance(theirs[0], str) and set(theirs) <= set(self.labels)):
-            return self.own()
-        if self.groups and set(theirs) <= set(self.labels) and 2 * len(theirs) > len(self.labels) and theirs != ours:
-            return self.own()  # the source's scale, whose top ratings happen to be missing
-        if not _has_order([*theirs, *ours]):
-            raise IncomparableScales(f"The labels {theirs} cannot be matched with the model's, {ours}. Rename them.")
-        coarse, fine = sorted([len(theirs), len(ours)])
-        if coarse < 2 or fine % coarse:
-            raise IncomparableScales(
-                f"The labels run from {theirs[0]} to {theirs[-1]} and the model's from {ours[0]} to {ours[-1]}, "
-                "and neither scale divides the other. Train with a --label-map that makes them agree."
-            )
-        places = {label: place * coarse // len(theirs) for place, label in enumerate(theirs)}
-        fold = f"{'labels' if len(theirs) == fine else 'predictions'} folded from {fine} to {coarse} classes"
-        return Comparison(places, ours if len(ours) == coarse else theirs, fold if fine > coarse else None)
+        """Goes once evaluation calls `for_scoring`."""
+        from hdsa.data.corpus.comparisons import for_scoring
+        from hdsa.data.corpus.counts import LabelCounts
+        from hdsa.data.review import Review
+
+        return for_scoring(self, LabelCounts.of(Review("", label=label) for label in labels), "the file", True)

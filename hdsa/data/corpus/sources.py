@@ -1,17 +1,27 @@
 """The corpora that a run names, read once and checked before any costly work."""
 
 import logging
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from hdsa.config import DataSettings
-from hdsa.data.corpus.ratings import DROPPED, Comparison, IncomparableScales, Scale
-from hdsa.data.corpus.splits import Corpus, Split, open_labelled, open_unlabelled
+from hdsa.data.corpus.comparisons import for_target
+from hdsa.data.corpus.ratings import DROPPED, Comparison, IncomparableScales, Scale, parse_label_map
+from hdsa.data.corpus.reconciling import reconcile
+from hdsa.data.corpus.splits import Corpus, Split, open_labelled, open_text, open_unlabelled
 from hdsa.errors import HdsaError
 from hdsa.files import file_checksum
 
 log = logging.getLogger(__name__)
+
+SS_COLUMNS = {"text": "text", "label": "rating", "user": "user", "product": "product"}
+MOST_FILES_LOGGED = 10
 
 
 class Source(NamedTuple):
@@ -26,19 +36,26 @@ class Sources:
     extra: list[Corpus]
     scale: Scale
     embeddings: str | None  # the file's checksum, or "published"
+    target_label_map: str | None = None
 
     @classmethod
     def open(cls, settings: DataSettings) -> "Sources":
-        corpora = [open_labelled(name, settings) for name in settings.dataset]
-        target = open_unlabelled(settings.target, settings, settings.features) if settings.target else None
-        extra = [open_unlabelled(name, settings) for name in settings.extra_text]
-        scale = Scale.of(corpora[0].splits["train"].survey.labels, settings.label_map)
-        labelled = [Source(corpus, scale.own(corpus.labels())) for corpus in corpora]
+        if not settings.dataset:
+            raise HdsaError("Name a file or folder of labelled reviews with --dataset.")
+        corpora = _told_apart([open_labelled(name, settings) for name in settings.dataset])
+        target = open_unlabelled(settings.target, settings) if settings.target else None
+        extra = [open_text(name, settings) for name in settings.extra_text]
+        scale, comparisons = reconcile(corpora, settings.label_map)
         file = settings.embeddings
         embeddings = file_checksum(Path(file)) if file and file != "published" else file
-        sources = cls(labelled, target, extra, scale, embeddings)
+        labelled = list(map(Source, corpora, comparisons))
+        sources = cls(labelled, target, extra, scale, embeddings, settings.target_label_map)
         if len({"sparse" in split.survey.has for corpus in sources.corpora for split in corpus.splits.values()}) > 1:
-            raise HdsaError("Some of the files are libsvm and some are text. A run takes one kind.")
+            raise HdsaError("Some of the files are libsvm or bags of words, and some are text. A run takes one kind.")
+        if settings.target_label_map:
+            parse_label_map(settings.target_label_map, "--target-label-map")
+            if target and len(target.splits) > 1:
+                sources.target_splits()  # a map that cannot work is refused now, not after training
         return sources
 
     @property
@@ -52,7 +69,7 @@ class Sources:
 
     @property
     def columns(self) -> dict[str, Any]:
-        return self.sources[0].corpus.splits["train"].survey.columns
+        return self.sources[0].corpus.splits["train"].survey.columns or SS_COLUMNS
 
     def training_text(self) -> list[Split]:
         return [corpus.splits["train"] for corpus in self.corpora]
@@ -62,24 +79,105 @@ class Sources:
         splits = {name: split for name, split in self.target.splits.items() if name != "train"} if self.target else {}
         if not self.target or not splits:
             raise IncomparableScales("The target has no labelled dev or test file.")
-        comparison = self.scale.compare(self.target.labels())
+        comparison = for_target(self.scale, self.target.counts(), self.target.name, label_map=self.target_label_map)
         if any((comparison.truth(split.survey.labels) == DROPPED).all() for split in splits.values()):
-            raise IncomparableScales("--label-map drops every review of one of the target's splits.")
+            raise IncomparableScales("The label map drops every review of one of the target's splits.")
         return splits, comparison
+
+    @cached_property
+    def repeats(self) -> dict[str, int]:
+        """How many rated reviews of each scored split repeat a text that the run learns from."""
+        trained = np.concatenate([split.survey.fingerprints for split in self.training_text()])
+        scored = [("", source.corpus) for source in self.sources] + [("target_", self.target)] * bool(self.target)
+        repeats = Counter[str]()
+        for prefix, corpus in scored:
+            for name, split in corpus.splits.items() if corpus else ():
+                if name != "train":
+                    repeats[prefix + name] += int(np.isin(split.survey.fingerprints[split.survey.rated], trained).sum())
+        return dict(repeats)
 
     def describe(self) -> None:
         """Logs what was chosen."""
         titles = [" + ".join(source.corpus.title for source in self.sources), self.target and self.target.title]
         log.info("Corpus: %s", " to ".join(filter(None, titles)))
+        for corpus, comparison in self.sources:
+            _describe(corpus, comparison)
+        if self.target:
+            comparison_of_target = None
+            try:
+                comparison_of_target = self.target_splits()[1]
+            except IncomparableScales as reason:
+                if len(self.target.splits) > 1:
+                    log.warning("The target will not be scored. %s", reason)
+            _describe(self.target, comparison_of_target)
+        for corpus in self.extra:
+            _describe(replace(corpus, splits={"train": corpus.splits["train"]}), None)
+        order = "" if self.scale.values else " (of unknown order, so there is no RMSE; --label-map can give one)"
+        log.info("Classes: %s%s", ", ".join(map(str, self.scale.classes)), order)
+        if repeated := [f"{count:,} in {name}" for name, count in self.repeats.items() if count]:
+            log.warning("Reviews that repeat training text, and so flatter the scores: %s", ", ".join(repeated))
 
     def findings(self) -> dict[str, Any]:
         """What result.json says of the splits."""
-        return {}
+        unused = dict.fromkeys(file.as_posix() for corpus in self.corpora for file in corpus.unused)
+        unrated = sum(source.corpus.counts().unrated for source in self.sources)
+        return {"repeats": self.repeats, "unused_files": list(unused), "unrated": unrated}
 
     def record(self) -> dict[str, Any]:
         return {
-            "source": self.sources[0].corpus.record(),
+            "source": _joined([source.corpus.record() for source in self.sources]),
             "target": self.target and self.target.record(),
             "extra_text": [corpus.splits["train"].checksum for corpus in self.extra],
             "embeddings": self.embeddings,
         }
+
+
+def _told_apart(corpora: list[Corpus]) -> list[Corpus]:
+    """Sources of one name take as much of their paths as tells them apart: `books/reviews.csv`."""
+    for one, other in combinations(corpora, 2):
+        if one.splits["train"].checksum == other.splits["train"].checksum:
+            raise HdsaError(f"--dataset has the same reviews twice, as {one.path} and {other.path}. Give them once.")
+
+    def name(corpus: Corpus) -> str:
+        twins = [other.path.absolute().parts for other in corpora if other.name == corpus.name and other is not corpus]
+        parts, kept = corpus.path.absolute().parts, 1
+        while any(twin[-kept:] == parts[-kept:] for twin in twins):
+            kept += 1
+        return Path(*parts[-kept:]).as_posix() if twins else corpus.name
+
+    return [replace(corpus, name=name(corpus)) for corpus in corpora]
+
+
+def _joined(records: list[dict[str, Any]]) -> dict[str, Any]:
+    if len(records) == 1:
+        return records[0]
+    matches = [record["matches_published"] for record in records]
+    return {
+        "name": " + ".join(record["name"] for record in records),
+        "synthetic": any(record["synthetic"] for record in records),
+        "checksums": {f"{record['name']}/{key}": sum for record in records for key, sum in record["checksums"].items()},
+        "matches_published": False if False in matches else all(matches) or None,
+    }
+
+
+def _describe(corpus: Corpus, comparison: Comparison | None) -> None:
+    shown = None
+    for name, split in corpus.splits.items():
+        survey = split.survey
+        if survey.columns and survey.columns != shown:
+            shown = survey.columns
+            chosen = ", ".join(f"{role} = {column}" for role, column in shown.items() if column)
+            log.info("Columns of %s: %s", split.path, chosen)
+        origin = f"{split.shares[split.place]:.0%} of {split.path.name}" if split.shares else split.path.name
+        labels = f"Labels {survey.counts}" if split.request.labelled else "Labels are not read"
+        log.info("%s %s (%s): %s reviews. %s", corpus.name, name, origin, f"{len(survey.rated):,}", labels)
+    if comparison:
+        counts = corpus.counts()
+        if dropped := [str(label) for label in counts.labels if label not in comparison.places]:
+            log.info("%s: reviews labelled %s are left out by the label map", corpus.name, ", ".join(dropped))
+        if comparison.fold:
+            log.info("%s: %s", corpus.name, comparison.fold)
+    if corpus.unused:
+        names = [file.relative_to(corpus.path).as_posix() for file in corpus.unused]
+        more = f" and {len(names) - MOST_FILES_LOGGED:,} more" if len(names) > MOST_FILES_LOGGED else ""
+        log.warning("Not used in %s: %s%s", corpus.path, ", ".join(names[:MOST_FILES_LOGGED]), more)

@@ -1,52 +1,45 @@
-"""Which column holds what, and what its cells mean."""
+"""Which column of a table holds what."""
 
-import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from statistics import fmean
+from typing import Any, NamedTuple, TypeAlias
 
-from hdsa.config import Reading
-from hdsa.data.review import MAX_CHARACTERS, NO_ID, TOO_LONG, Label, Review
-from hdsa.errors import bad_file
+from hdsa.data.readers.cells import is_number, parse_feature, parse_id, parse_label, parse_text
+from hdsa.data.readers.request import NoLabels, Request
+from hdsa.data.review import NO_ID, Review
+from hdsa.errors import HdsaError, bad_file
 
-Rows: TypeAlias = Iterator[tuple[int, Mapping[str, Any]]]  # (line number, cells by column)
+Row: TypeAlias = Mapping[str, Any]
+Rows: TypeAlias = Iterator[tuple[int, Row]]  # with their line numbers
 
 # In order of preference.
 USUAL_NAMES = {
     "text": ("text", "reviewtext", "reviewbody", "review", "reviews", "body", "content", "comment", "sentence"),
-    "label": ("rating", "stars", "overall", "starrating", "label", "score", "sentiment", "polarity"),
+    "label": (
+        *("rating", "stars", "overall", "starrating", "label", "score", "sentiment", "polarity"),
+        *("reviewrating", "reviewscore", "overallrating"),
+    ),
     "user": ("user", "userid", "reviewerid", "customerid", "reviewer", "author"),
     "product": ("product", "productid", "businessid", "asin", "clothingid", "itemid", "item", "movieid"),
 }
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none"}
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,2})?", re.IGNORECASE)
-_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+_SURELY_BODY = re.compile("text|body")
+_PERHAPS_BODY = re.compile("text|body|review|comment|content|summary|description")
+MOST_TITLE_WORDS = 4
+
+
+class Table(NamedTuple):
+    rows: Rows
+    header: list[str] | None = None  # without one, the first rows together name the columns
+    line: int | None = None  # of the header
 
 
 def plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
 
-@dataclass(frozen=True)
-class Request:
-    """What to read from a file."""
-
-    reading: Reading = field(default_factory=Reading)
-    hints: Reading = field(default_factory=Reading)  # column names from another file, used if this one has them too
-    labelled: bool = False
-    id_column: str | None = None
-
-    def names(self, role: str) -> list[str]:
-        named, hinted = (getattr(source, f"{role}_column") for source in (self.reading, self.hints))
-        return [named] if named else [*filter(None, [hinted]), *USUAL_NAMES[role]]
-
-    def find(self, role: str, header: Iterable[str]) -> str | None:
-        return find_column(self.names(role), list(header))
-
-
-def find_column(names: list[str], header: list[str]) -> str | None:
+def find_column(names: Sequence[str], header: Sequence[str]) -> str | None:
     for name in names:
         if name in header:
             return name
@@ -55,80 +48,121 @@ def find_column(names: list[str], header: list[str]) -> str | None:
     return None
 
 
-def parse_label(cell: Any, words: bool = True) -> Label:
-    text = "" if cell is None else str(cell).strip()
-    if _NUMBER.fullmatch(text):
-        value = float(text.replace(",", "."))
-        if not value.is_integer():
-            raise ValueError(f"the rating {text} is not a whole number. Round it, or remove the review.")
-        return int(value)
-    if text.lower() in _MISSING - {"none"}:
-        raise ValueError("the rating is missing. Fill it in, or remove the review.")
-    if not words:
-        raise ValueError(f"the rating {text[:40]!r} is not a number. Write it in digits.")
-    return text
+def _stems(name: str) -> set[str]:
+    """`reviews.ratings` -> `reviewrating` and `rating`."""
+    return {plain(re.sub(r"s(?![a-z])", "", part)) for part in (name.lower(), re.split("[./]", name.lower())[-1])}
 
 
-def parse_id(cell: Any) -> str:
-    if isinstance(cell, float):
-        cell = None if math.isnan(cell) else f"{cell:.17g}"
-    return ("" if cell is None else " ".join(str(cell).split())) or NO_ID
+def usual_columns(role: str, header: Sequence[str]) -> list[str]:
+    """The column with the most usual name. Dotted and plural names come last, and several of them may tie."""
+    if column := find_column(USUAL_NAMES[role], header):
+        return [column]
+    stems = {column: _stems(column) for column in header}
+    ties = ([column for column in stems if stems[column] & _stems(name)] for name in USUAL_NAMES[role])
+    return next(filter(None, ties), [])
 
 
-def parse_feature(name: str, cell: Any) -> float:
-    """A missing value is NaN, and counts as the training mean."""
-    if cell is None or str(cell).strip().lower() in _MISSING:
-        return math.nan
-    try:
-        if abs(value := float(cell)) < 1e30:
-            return value
-    except (TypeError, ValueError):
-        pass
-    raise ValueError(f"the feature {name} is {str(cell)[:40]!r}. Write a plain number, such as 1234.5.")
+def knows(role: str, header: Sequence[str], request: Request) -> bool:
+    """Whether one of these names stands for `role`. Column numbers do not count."""
+    given = [name for name in request.named(role) + request.hinted(role) if not name.isdecimal()]
+    return bool(find_column(given, header) or usual_columns(role, header))
 
 
-def parse_text(cell: Any) -> str:
-    if isinstance(cell, list | dict):
-        raise ValueError("the text is a list or an object, not a string. Name another column with --text-column.")
-    text = "" if cell is None or cell != cell else str(cell)
-    if len(text) > MAX_CHARACTERS:
-        raise ValueError(TOO_LONG)
-    return text if text.isascii() else _LONE_SURROGATE.sub("\ufffd", text)
+def numbered(width: int) -> list[str]:
+    """The names of the columns of a table that has no header."""
+    return [str(number) for number in range(1, width + 1)]
 
 
 class Columns:
-    """Turns the rows under one header into reviews."""
+    """Turns the rows under one header into reviews. `head` is its first rows."""
 
-    def __init__(self, path: Path, line: int, header: list[str], request: Request) -> None:
-        self.request = request
-
-        def require(column: str | None, what: str, remedy: str) -> str:
-            if column is None:
-                found = ", ".join(name[:40] for name in header[:40])
-                raise bad_file(path, line, f"there is no {what}. The columns are: {found}. {remedy}")
-            return column
-
-        self.roles = {role: request.find(role, header) for role in USUAL_NAMES}
-        for role, column in self.roles.items():
-            named = getattr(request.reading, f"{role}_column")
-            if request.labelled if role == "label" else (named or role == "text"):
-                require(column, f"{role} column {named or ''}".strip(), f"Name it with --{role}-column.")
-        self.features = [
-            require(find_column([name], header), f"feature column {name}", "Add it to the file.")
-            for name in request.reading.features
-        ]
-        self.id = request.id_column and require(
-            find_column([request.id_column], header), f"id column {request.id_column}", "Correct --id-column."
+    def __init__(self, path: Path, line: int | None, header: list[str], head: list[Row], request: Request) -> None:
+        self.path, self.line, self.header, self.head, self.request = path, line, header, head, request
+        self.texts = self._choose("text")
+        if not self.texts:
+            wordiest = max(header, key=self._words, default="")
+            example = f", as in {request.option('text')} {_quoted(wordiest)}" if self._words(wordiest) > 2 else ""
+            raise self._missing("text column", f"Name it with {request.option('text')}{example}.")
+        labels = self._choose("label") if request.labelled else []
+        if request.labelled and not labels:
+            raise NoLabels(str(self._missing("label column", f"Name it with {request.option('label')}.")))
+        self.label, self.user, self.product = (
+            next(iter(found), None) for found in (labels, self._choose("user"), self._choose("product"))
         )
+        self.features = [self._named(name, "feature", "Add it to the file.") for name in request.reading.features]
+        self.id = request.id_column and self._named(request.id_column, "id", "Correct --id-column.")
+        self.roles = {"text": " + ".join(self.texts), "label": self.label, "user": self.user, "product": self.product}
+        for name in filter(None, [*self.texts, self.label, self.user, self.product, *self.features]):
+            if f"{name} (2)" in header:
+                raise bad_file(path, line, f"two columns are called {name}. Rename one.")
 
-    def review(self, row: Mapping[str, Any]) -> Review:
-        cell = {role: row.get(column) if column else None for role, column in self.roles.items()}
+    def _missing(self, what: str, remedy: str) -> HdsaError:
+        found = ", ".join(name[:40] for name in self.header[:40])
+        return bad_file(self.path, self.line, f"there is no {what}. The columns are: {found}. {remedy}")
+
+    def _find(self, name: str) -> str | None:
+        """By name or, failing that, by number from 1."""
+        by_number = dict(zip(numbered(len(self.header)), self.header, strict=True))
+        return find_column([name], self.header) or by_number.get(name)
+
+    def _named(self, name: str, what: str, remedy: str) -> str:
+        if (column := self._find(name)) is None:
+            raise self._missing(f"{what} column {name}", remedy)
+        return column
+
+    def _choose(self, role: str) -> list[str]:
+        option = self.request.option(role)
+        if named := self.request.named(role):
+            if role == "label" and self._find(named[0]) is None:
+                raise NoLabels(str(self._missing(f"label column {named[0]}", f"Correct {option}.")))
+            return [self._named(name, role, f"Correct {option}.") for name in named]
+        hinted = [find_column([name], self.header) for name in self.request.hinted(role)]
+        if hinted and all(hinted):
+            return list(filter(None, hinted))
+        found = usual_columns(role, self.header) or self._by_content(role)
+        if role == "text" and len(found) == 1:
+            found += self._longer_texts(found[0])
+        if len(found) > 1 and role in ("text", "label"):
+            first, second = (f"{option} {_quoted(name)}" for name in found[:2])
+            both = ", or give both to join them" if role == "text" else ""
+            cause = f"{found[0]} and {found[1]} could each be the {role}. Choose {first} or {second}{both}."
+            raise bad_file(self.path, self.line, cause)
+        return found[:1]
+
+    def _by_content(self, role: str) -> list[str]:
+        """With no header, a column of numbers beside one of words are the label and the text."""
+        if self.header != numbered(2) or role not in ("text", "label"):
+            return []
+        numbers = [name for name in self.header if self.head and is_number(str(self.head[0].get(name)))]
+        return [name for name in self.header if (name in numbers) == (role == "label")] if len(numbers) == 1 else []
+
+    def _words(self, column: str) -> float:
+        cells = [cell for row in self.head if isinstance(cell := row.get(column), str) and cell]
+        return fmean(len(cell.split()) for cell in cells) if cells else 0
+
+    def _longer_texts(self, column: str) -> list[str]:
+        """A column called `Review` may hold only titles, beside one with the real text."""
+        if _SURELY_BODY.search(plain(column)) or (words := self._words(column)) > MOST_TITLE_WORDS:
+            return []
+        others = [name for name in self.header if _PERHAPS_BODY.search(plain(name))]
+        return [name for name in others if self._words(name) > 2 * max(words, 1)]
+
+    def review(self, line: int, row: Row) -> Review:
+        texts = self.texts
+        # A blank line ends a sentence, so a title stays apart from its body.
+        text = row.get(texts[0]) if len(texts) == 1 else "\n\n".join(filter(None, map(parse_text, map(row.get, texts))))
         return Review(
-            text=parse_text(cell["text"]),
-            label=parse_label(cell["label"]) if self.request.labelled else None,
-            user=parse_id(cell["user"]),
-            product=parse_id(cell["product"]),
-            features=tuple(parse_feature(name, row.get(name)) for name in self.features),
-            id=parse_text(row.get(self.id)) if self.id else None,
+            parse_text(text),
+            label=None if self.label is None else parse_label(row.get(self.label)),
+            user=NO_ID if self.user is None else parse_id(row.get(self.user)),
+            product=NO_ID if self.product is None else parse_id(row.get(self.product)),
+            features=tuple([parse_feature(name, row.get(name)) for name in self.features]),
+            id=None if self.id is None else parse_text(row.get(self.id)),
             columns=self.roles,
+            line=line,
+            row=row if self.request.keep_row else None,
         )
+
+
+def _quoted(name: str) -> str:
+    return name if re.fullmatch(r"[\w./-]+", name) else f'"{name}"'

@@ -5,29 +5,45 @@ from collections.abc import Iterator
 from itertools import chain, islice, tee
 from pathlib import Path
 
-from hdsa.data.readers.columns import USUAL_NAMES, Columns, Request, Rows
+from hdsa.data.readers.columns import Table, knows
+from hdsa.data.readers.grids import MOST_TITLE_LINES, is_data, known_columns, table_of
+from hdsa.data.readers.lines import is_live, suffix
+from hdsa.data.readers.request import Request
 from hdsa.data.review import MAX_CHARACTERS, TOO_LONG
 from hdsa.errors import bad_file
 
 DELIMITERS = ",;\t|"
-MOST_TITLE_LINES = 20
+_BAD_QUOTES = "a quoted text is not closed properly. Double each quote inside a text, or check if the file is cut off."
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
 
 
+def _head(path: Path, lines: Iterator[str], request: Request) -> list[str]:
+    """The lines among which the header is. On a pipe, they end with the first that could start the table."""
+    head = []
+    for line in islice(lines, MOST_TITLE_LINES):
+        head.append(line)
+        rows = (_cells(line, delimiter) for delimiter in DELIMITERS)
+        if is_live(path) and any(knows("text", row, request) or (row[1:] and is_data(row, request)) for row in rows):
+            break
+    return head
+
+
 def _find_header(head: list[str], request: Request) -> tuple[int, str]:
-    """The first line, and the delimiter, that name the most columns we know. A title may stand above it."""
+    """The first line, and the delimiter, that name the most columns we know."""
+    starts = [index for index, line in enumerate(head) if line.strip() and "".join(head[:index]).count('"') % 2 == 0]
 
-    def known_columns(place: tuple[int, str]) -> tuple[int, int, int]:
-        cells = _cells(head[place[0]], place[1])
-        known = sum(request.find(role, cells) is not None for role in USUAL_NAMES)
-        return known, -place[0], len(cells)
+    def merit(place: tuple[int, str]) -> tuple[int, int, bool, bool, int]:
+        index, delimiter = place
+        cells = _cells(head[index], delimiter)
+        widths = {len(_cells(head[start], delimiter)) for start in starts if start >= index}
+        # A review may hold a column's name, as in "5,Nice,comment", but a header holds no number.
+        known = 0 if index and any(map(str.isdecimal, cells)) else known_columns(cells, request)
+        return known, -index, len(cells) > 1, len(widths) == 1, len(cells)
 
-    unquoted = [index for index, line in enumerate(head) if line.strip() and "".join(head[:index]).count('"') % 2 == 0]
-    places = [(index, delimiter) for index in unquoted for delimiter in DELIMITERS]
-    return max(places, key=known_columns)
+    return max(((index, delimiter) for index in starts for delimiter in DELIMITERS), key=merit)
 
 
 def _quoted_rows(lines: Iterator[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -56,44 +72,24 @@ def _tab_rows(lines: Iterator[str], width: int) -> Iterator[tuple[int, list[str]
         yield count, cells
 
 
-def _is_total(cells: list[str], text: str) -> bool:
-    def says_total(cell: str) -> bool:
-        return cell.strip().rstrip(":") in ("Total", "TOTAL", "Totals", "Grand Total", "Sum")
-
-    return says_total(text) or (not text.strip() and any(map(says_total, cells)))
-
-
-def read_delimited(path: Path, lines: Iterator[str], request: Request) -> Rows:
+def read_delimited(path: Path, lines: Iterator[str], request: Request) -> Table:
     csv.field_size_limit(MAX_CHARACTERS + 1)
-    head = list(islice(lines, MOST_TITLE_LINES))
+    head = _head(path, lines, request)
     if not "".join(head).strip():
-        return
+        return Table(iter(()))
     index, delimiter = _find_header(head, request)
-    header = _cells(head[index], delimiter)
-    columns = Columns(path, index + 1, header, request)
-    for name in filter(None, [*columns.roles.values(), *columns.features]):
-        if header.count(name) > 1:
-            raise bad_file(path, index + 1, f"two columns are called {name}. Rename one.")
-    width = max(place for place, name in enumerate(header, 1) if name)
-    body = chain(head[index + 1 :], lines)
-    named_tsv = request.reading.input_format == "tsv" or ".tsv" in path.name.lower()
-    tabbed = delimiter == "\t" or (len(header) == 1 and named_tsv)
-    line = index + 2
-    try:
-        for consumed, cells in _tab_rows(body, len(header)) if tabbed else _quoted_rows(body, delimiter):
-            if len(header) == 1:
-                cells = cells or [""]
-            if len(header) == 1 or "".join(cells).strip():
-                if len(cells) < width or "".join(cells[len(header) :]).strip():
-                    cause = f"{len(cells)} fields, {len(header)} expected. Quote any text that holds {delimiter!r}."
-                    raise bad_file(path, line, cause)
-                row = dict(zip(header, cells, strict=False))
-                if request.labelled and _is_total(cells, row[str(columns.roles["text"])]):
-                    raise bad_file(path, line, "this is a spreadsheet's total, not a review. Remove the row.")
-                yield line, row
-            line = index + 2 + consumed
-    except csv.Error as error:
-        quotes = (
-            "a quoted text is not closed properly. Double each quote inside a text, or check if the file is cut off."
-        )
-        raise bad_file(path, line, TOO_LONG if "field limit" in str(error) else quotes) from None
+    first = _cells(head[index], delimiter)
+    skipped = index if is_data(first, request) else index + 1
+    named_tsv = request.reading.input_format == "tsv" or suffix(path) == ".tsv"
+    tabbed = delimiter == "\t" or (len(first) == 1 and named_tsv)
+
+    def body() -> Iterator[tuple[int, list[str]]]:
+        rest, line = chain(head[skipped:], lines), skipped + 1
+        try:
+            for consumed, cells in _tab_rows(rest, len(first)) if tabbed else _quoted_rows(rest, delimiter):
+                yield line, cells
+                line = skipped + 1 + consumed
+        except csv.Error as error:
+            raise bad_file(path, line, TOO_LONG if "field limit" in str(error) else _BAD_QUOTES) from None
+
+    return table_of(path, index + 1, first, body(), request, f"Quote any text that holds {delimiter!r}.")

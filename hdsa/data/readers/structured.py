@@ -1,26 +1,50 @@
-"""JSON Lines, Parquet and TFRecords: formats whose rows name their own fields."""
+"""JSON, Parquet and TFRecords: formats whose rows name their own fields."""
 
 import json
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from hdsa.data.readers.archives import open_bytes
 from hdsa.data.readers.columns import Rows
-from hdsa.data.readers.lines import DAMAGED_GZIP
 from hdsa.errors import bad_file
 
 
-def read_json_lines(path: Path, lines: Iterator[str]) -> Rows:
+def read_json(path: Path, lines: Iterator[str]) -> Rows:
+    """One object on each line, which stream, or an array of objects, which is held in memory."""
     for number, line in enumerate(lines, 1):
-        if not line.strip():
-            continue
-        try:
-            row = json.loads(line)
-        except (ValueError, RecursionError):
-            row = None
+        if line.lstrip().startswith("[") or line.strip() == "{":
+            yield from _array_rows(path, number, "".join(chain([line], lines)))
+        elif line.strip():
+            yield number, _json_row(path, number, line)
+            yield from ((at, _json_row(path, at, row)) for at, row in enumerate(lines, number + 1) if row.strip())
+
+
+def _json_row(path: Path, number: int, line: str) -> dict[str, Any]:
+    try:
+        row = json.loads(line)
+    except (ValueError, RecursionError):
+        row = None
+    if not isinstance(row, dict):
+        raise bad_file(path, number, "this is not a whole JSON object. Write one on each line, or one array of them.")
+    return row
+
+
+def _array_rows(path: Path, first_line: int, text: str) -> Rows:
+    try:
+        rows = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        line = first_line - 1 + getattr(error, "lineno", 1)
+        raise bad_file(path, line, "this is not valid JSON. Correct it, or check if the file is cut off.") from None
+    if isinstance(rows, dict):  # such as {"count": 2, "reviews": [...]}
+        arrays = [value for value in rows.values() if value and isinstance(value, list) and isinstance(value[0], dict)]
+        if len(arrays) > 1:
+            raise bad_file(path, None, "it holds several arrays of objects. Save the array of reviews alone.")
+        rows = arrays[0] if arrays else [rows]
+    for number, row in enumerate(rows, 1):
         if not isinstance(row, dict):
-            cause = "this is not a whole JSON object. Write one on each line (`jq -c '.[]'` converts an array)."
-            raise bad_file(path, number, cause)
+            raise bad_file(path, None, f'item {number} is not an object. Write each review as {{"text": "..."}}.')
         yield number, row
 
 
@@ -28,18 +52,34 @@ def _decoded(cell: Any) -> Any:
     return cell.decode(errors="replace") if isinstance(cell, bytes) else cell
 
 
+def _arrow_cells(column: Any) -> list[Any]:
+    """Python has no nanoseconds and no year past 9999, so times are read as text."""
+    import pyarrow
+
+    try:
+        return list(
+            map(_decoded, (column.cast("string") if pyarrow.types.is_temporal(column.type) else column).tolist())
+        )
+    except (ValueError, OverflowError):  # such a time, inside a list or a struct
+        return [column.slice(row, 1).to_string() for row in range(len(column))]
+
+
+def arrow_rows(batch: Any) -> Iterator[dict[str, Any]]:
+    """The rows of an Arrow record batch."""
+    names = batch.schema.names
+    return (dict(zip(names, cells, strict=True)) for cells in zip(*map(_arrow_cells, batch.columns), strict=True))
+
+
 def read_parquet(path: Path) -> Rows:
     import pyarrow
     import pyarrow.parquet
-    import smart_open
 
-    try:
-        with smart_open.open(path, "rb") as file:
+    with open_bytes(path) as file:
+        try:
             batches = pyarrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False).iter_batches(1024)
-            for number, row in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
-                yield number, {name: _decoded(cell) for name, cell in row.items()}
-    except (pyarrow.ArrowException, *DAMAGED_GZIP) as error:
-        raise bad_file(path, None, f"this is not a whole Parquet file ({error}). Write it again.") from None
+            yield from enumerate(chain.from_iterable(map(arrow_rows, batches)), 1)
+        except (pyarrow.ArrowException, OSError) as error:
+            raise bad_file(path, None, f"this is not a whole Parquet file ({error}). Write it again.") from None
 
 
 def read_examples(path: Path) -> Rows:
