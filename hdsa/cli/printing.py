@@ -35,6 +35,8 @@ def _remarks(split: str, scores: Scores) -> Iterator[str]:
         yield f"{split}: {scores['folded']}"
     if not scores["beats_commonest"]:
         yield f"{split}: the model is no better than always answering the commonest label."
+    elif scores["intervals"]["accuracy"][0] <= scores["commonest"]["accuracy"]:
+        yield f"{split}: the model's lead over the commonest label is small enough to be chance."
 
 
 def scores_table(splits: Mapping[str, Scores], confusion_of: str) -> str:

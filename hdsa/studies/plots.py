@@ -104,6 +104,7 @@ def _domains(title: str, run: Run) -> Any:
     projection = PCA(2, random_state=0).fit(np.concatenate(list(vectors.values())))
     for name, each in vectors.items():
         axes.scatter(*projection.transform(each).T, s=5, alpha=0.4, linewidths=0, label=name)
+    axes.locator_params(nbins=5)
     axes.legend(fontsize=8, markerscale=3)
     return axes
 

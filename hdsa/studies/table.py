@@ -136,7 +136,8 @@ class Table:
         else:
             rule = [SEPARATING_LINE] * (form == "terminal")
             table = tabulate([*rows, *rule, *bottom], top[0], style, disable_numparse=True)
-        return "\n".join([table, "", *(note_lead + write(Entry(note)) for note in (LEGEND, *self.notes))])
+        notes = map(str if form == "latex" else write, map(Entry, [LEGEND, *self.notes]))
+        return "\n".join([table, "", *(note_lead + note for note in notes)])
 
     def _csv(self) -> str:
         buffer = io.StringIO()

@@ -18,6 +18,14 @@ def test_a_constant_predictor_of_format_1_is_called_that():
     assert "test: the model is no better than always answering the commonest label." in lines()
 
 
+def test_a_lead_within_the_interval_is_called_chance():
+    def remarked(right):
+        printed = lines(dev=scores(right) | {"folded": None})
+        return "dev: the model's lead over the commonest label is small enough to be chance." in printed
+
+    assert remarked(65) and not remarked(75)
+
+
 def test_stages_sources_shares_and_findings_are_printed():
     printed = lines(
         stages=[
