@@ -15,7 +15,7 @@ from hdsa.config import Declared, Settings, canonical
 from hdsa.data.schema import Schema
 from hdsa.errors import HdsaError, bad_file, suggestion
 from hdsa.files import file_checksum
-from hdsa.methods import cdan, coral, dann, mutual, naive, teacher
+from hdsa.methods import cdan, coral, dann, distill, mutual, naive, teacher
 from hdsa.methods.base import Method
 from hdsa.models.encoders import bow, huapa, nsc, pretrained
 from hdsa.models.encoders.base import Encoder
@@ -40,11 +40,12 @@ METHODS: dict[str, type[Method]] = {
     "daml": mutual.Daml,
     "coral": coral.Coral,
     "cdan": cdan.Cdan,
+    "distill": distill.Distill,
 }
 
 
 def default_method(settings: Settings) -> str:
-    return "teacher" if settings.target else "naive"
+    return "distill" if settings.distill else "teacher" if settings.target else "naive"
 
 
 @cache
@@ -111,19 +112,31 @@ class Registry:
     def resolve(self, values: Mapping[str, Any]) -> Settings:
         """Validates settings, fills in the method and the recipes, and refuses combinations that cannot work."""
         given = canonical(values)
-        names = Settings.parse({name: given[name] for name in ("encoder", "method", "target") if name in given})
+        names = Settings.parse(
+            {name: given[name] for name in ("encoder", "method", "target", "distill") if name in given}
+        )
         names = names.replace(method=names.method or default_method(names))
         encoder, method = self.parts(names)
-        settings = self.settings.parse(
-            canonical(encoder.defaults) | canonical(method.defaults) | given | {"method": names.method}
+        layers = [canonical(encoder.defaults), canonical(method.defaults), given]
+        settings = self.settings.parse(layers[0] | layers[1] | given | {"method": names.method})
+        # A schedule for one scalar leaves the recipes' schedules for others alone.
+        schedules = [
+            text for layer in layers for text in Settings.parse({"schedule": layer.get("schedule", ())}).schedule
+        ]
+        settings = settings.replace(
+            schedule=list(canonical({text.partition("=")[0]: text for text in schedules}).values())
         )
         needs = self.needs(settings)
+        if ("distill" in needs) != bool(settings.distill):
+            raise HdsaError("--distill RUN and --method distill go together. Leave --method out.")
         if "target" in needs and not settings.target:
             raise HdsaError(f"--method {settings.method} adapts to another domain. Name it with --target.")
         if ("backbone" in needs) != bool(settings.backbone):
             raise HdsaError("--backbone NAME_OR_FOLDER goes with --encoder pretrained.")
         if settings.user_attention and not settings.backbone:
             raise HdsaError("--user-attention is for --encoder pretrained. Use --encoder nscua.")
+        if settings.words == "embeddings" and not settings.embeddings:
+            raise HdsaError("--words embeddings needs --embeddings FILE. Give it, or --words training.")
         if settings.embeddings and "vectors" not in needs:
             raise HdsaError(f"--encoder {settings.encoder} uses no word vectors. Leave --embeddings out.")
         return settings

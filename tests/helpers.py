@@ -8,16 +8,16 @@ import numpy as np
 
 import hdsa
 from hdsa.backend import tf
-from hdsa.data.prepared import Prepared
+from hdsa.runs.donor import Donor
 from hdsa.runs.folder import RunFolder, load_arrays
 from hdsa.training.plan import Plan
-from hdsa.training.train import open_sources
+from hdsa.training.train import open_sources, prepared_anew
 from hdsa.training.trainer import Trainer
 
 ROOT = Path(__file__).parents[1]
 CASES = ROOT / "tests" / "cases"
 CLEAN = CASES / "reviews" / "clean.ss"
-PLUGIN = ROOT / "experiments" / "plugin_example.py"
+PLUGIN = ROOT / "experiments" / "plugins" / "entropy.py"
 TINY = {"hidden_size": 8, "emb_dim": 6, "id_dim": 4, "batch_size": 8, "min_count": 1, "shards": 1, "word2vec_epochs": 2}
 
 
@@ -55,8 +55,10 @@ def quick_train(out, **settings):
 
 def trainer_for(**settings):
     plan = Plan.of(settings)
-    prepared = Prepared(open_sources(plan), plan.settings, "vectors" in plan.registry.needs(plan.settings))
-    return Trainer(plan.settings, prepared.load(), plan.registry, None)
+    donor = Donor(plan.settings) if plan.settings.checkpoint else None
+    trainer = Trainer(plan.settings, prepared_anew(plan, open_sources(plan), donor).load(), plan.registry, None)
+    trainer.start()
+    return trainer
 
 
 def best(run):

@@ -4,6 +4,7 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
+from hdsa.backend import has_fast_bfloat16
 from hdsa.config.declaration import Strings, canonical, setting
 from hdsa.config.text import DataSettings
 from hdsa.errors import HdsaError
@@ -12,10 +13,9 @@ from hdsa.errors import HdsaError
 class ModelSettings(DataSettings):
     """Model"""
 
-    encoder: str = setting("nscla", "nsc, nscla, han, nscua, nscpa, nscupa, huapa, bow, pretrained, or a plugin's.")
-    method: str | None = setting(
-        None, "naive, teacher, dann, sml, daml, coral, cdan, or a plugin's. Default: naive, or teacher with --target."
-    )
+    encoder: str = setting("nscla", "How a review becomes a vector.")
+    method: str | None = setting(None, "Which losses and stages train the model.")
+    distill: str | None = setting(None, "Learn from this run's probabilities for all the training text.", "file")
     plugin: Strings = setting((), "Python files that add encoders, methods, hooks or settings.", "incidental")
     hidden_size: int = setting(
         200, "Width of a recurrent layer, both directions together.", "size", ge=2, multiple_of=2
@@ -24,28 +24,35 @@ class ModelSettings(DataSettings):
     user_attention: bool = setting(False, "Give --encoder pretrained the user attention of nscua.", "size")
     dropout: float = setting(0.3, "Dropout on word, sentence and review vectors.", ge=0, lt=1)
     word_dropout: float = setting(0.1, "Share of training tokens replaced by the unknown word.", ge=0, lt=1)
-    lambda_: float = setting(0.01, "Strength of the gradient flip (dann, cdan, sml, daml).", "schedulable", ge=0)
-    peers: int = setting(2, "Number of peers (sml, daml).", ge=2, le=4)
-    mutual_weight: float = setting(1.0, "Weight of the loss on peers' soft labels (sml, daml).", "schedulable", ge=0)
-    coral_weight: float = setting(1.0, "Weight of the covariance loss (coral).", "schedulable", ge=0)
-    teacher_weight: float = setting(1.0, "Weight of the loss on the teacher's labels (teacher).", "schedulable", ge=0)
+    words: Literal["training", "embeddings"] = setting(
+        "training", "embeddings: the vocabulary is that whole file's, and other words are dropped.", "size"
+    )
+    initial_state: Literal["zero", "learned"] = setting(
+        "zero", "What a recurrent layer starts each sequence from.", "size"
+    )
+    forget_bias: float = setting(1.0, "What an LSTM's forget gates start with as their bias.")
+    first_attention: Literal["random", "even"] = setting("random", "How attention is spread before training.")
 
 
 class TrainingSettings(ModelSettings):
     """Training"""
 
     seed: int = setting(0, "Seeds weights, batches, dropout and --drop.", ge=0, lt=2**31)
-    batch_size: int = setting(
-        64, "Reviews in a batch. With adaptation half are the target's; teacher adds as many.", ge=1
+    batch_size: int = setting(64, "Reviews in a batch. With dann and its relatives, half are the target's.", ge=1)
+    epochs: int | None = setting(
+        None, "Most passes over the training reviews. Default: 10, and up to 30 on a small corpus.", "raisable", ge=1
     )
-    epochs: int = setting(
-        10, "Most passes over the source's training reviews. teacher then adds its own.", "raisable", ge=1
+    patience: int | None = setting(
+        None,
+        "End a stage after this many epochs without a gain on dev. 0: never. Default: 3, more on a small corpus.",
+        "raisable",
+        ge=0,
     )
-    patience: int = setting(3, "End a stage after this many epochs without a gain on dev. 0: never.", "raisable", ge=0)
     max_steps: int | None = setting(None, "Stop after this many steps.", "raisable", ge=1)
     max_minutes: float | None = setting(None, "Stop after this many minutes of training.", "raisable", gt=0)
     dev_reviews: int | None = setting(None, "Score at most this many dev reviews. Default: all.", ge=1)
     select: Literal["dev", "target-dev"] = setting("dev", "What picks the best epoch. target-dev is an oracle.")
+    select_by: Literal["loss", "accuracy"] = setting("loss", "The score that picks the best epoch.")
     optimizer: Literal["adam", "adagrad", "adadelta", "sgd"] = setting("adam", "The update rule.", "switchable")
     lr: float = setting(0.004, "Learning rate.", "schedulable", "switchable", gt=0)
     embedding_lr: float = setting(
@@ -63,6 +70,10 @@ class TrainingSettings(ModelSettings):
         "auto", "Of matrix products in training. auto: bfloat16 where the CPU has it."
     )
     shards: int = setting(2, "Parts of a batch that are computed side by side.", ge=1, le=64)
+
+    def product_type(self) -> Literal["float32", "bfloat16"]:
+        """--precision, with auto decided."""
+        return ("bfloat16" if has_fast_bfloat16() else "float32") if self.precision == "auto" else self.precision
 
     def switched(self) -> Self:
         """The settings that hold after the switch."""

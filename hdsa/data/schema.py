@@ -44,13 +44,15 @@ class Examples:
 
     @staticmethod
     def join(parts: Sequence["Examples"]) -> "Examples":
+        if len(parts) == 1:
+            return parts[0]
         columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in parts[0].columns()}
         return Examples(Texts.join([part.texts for part in parts]), **columns)
 
 
-def frequent_ids(ids: Iterable[str]) -> list[str]:
+def frequent_ids(ids: Iterable[str], kept: Iterable[str] = ()) -> list[str]:
     """Row 0 stands for every id without a row. Ids seen once train it, so it suits ids that are new later."""
-    return [NO_ID, *sorted(name for name, count in Counter(ids).items() if count > 1 and name != NO_ID)]
+    return [NO_ID, *sorted({*(name for name, count in Counter(ids).items() if count > 1), *kept} - {NO_ID})]
 
 
 def feature_statistics(features: np.ndarray) -> tuple[list[float], list[float]]:
@@ -68,7 +70,12 @@ class Schema:
     feature_mean: list[float]
     feature_deviation: list[float]
     emb_dim: int
-    target_reviews: int
+    sources: int = 1
+
+    @property
+    def target(self) -> int:
+        """The target's domain. The sources count from 0."""
+        return self.sources
 
     def keys(self, kind: str) -> list[str]:
         """The key of each row of a table of "words", "users" or "products"."""
@@ -102,6 +109,7 @@ class Schema:
     @classmethod
     def load(cls, folder: Path) -> "Schema":
         stored = read_json(folder / "schema.json")
-        sparse, backbone = stored.pop("sparse"), folder / "backbone"
+        sparse, backbone = stored["sparse"], folder / "backbone"
         vocabulary = Pieces(backbone) if backbone.exists() else Vocabulary.load(folder, sparse)
-        return cls(vocabulary, Scale(**stored.pop("scale")), **stored)
+        plain = {column.name: stored[column.name] for column in fields(cls)[2:] if column.name in stored}
+        return cls(vocabulary, Scale(**stored["scale"]), **plain)

@@ -1,1 +1,1 @@
-"""A method says which losses train the encoder, and how it predicts."""
+"""A method says in which stages a model is trained, by which losses, and how it predicts."""

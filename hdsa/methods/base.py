@@ -1,14 +1,19 @@
-"""What a method is: a training loss and a prediction."""
+"""What a method is: stages, a training loss and a prediction."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from hdsa.backend import tf
 from hdsa.data.batches.batch import Batch, Tensor
-from hdsa.data.schema import TARGET
+from hdsa.data.batches.batching import Draw
+from hdsa.methods.stage import Stage
 from hdsa.models.module import Blueprint, Part, Pass, variable
 from hdsa.models.peer import Output, Peer
+
+if TYPE_CHECKING:
+    from hdsa.training.trainer import Trainer
 
 
 class Losses(NamedTuple):
@@ -24,15 +29,31 @@ def agrees(logits: Tensor, classes: Tensor) -> Tensor:
 
 class Method(Part):
     needs: tuple[str, ...] = ("target",)
-    scalars: tuple[str, ...] = ()  # settings that reach `losses` as `run.scalars`, so that --schedule can move them
+    scalars: tuple[str, ...] = ()  # settings that reach `losses` as `pass_.scalars`, so that --schedule can move them
+    # True if `losses` only takes means over reviews, so that shards can be computed apart. Otherwise it sees the whole
+    # batch at once. It is not inherited, since a subclass may compare reviews with each other.
+    additive = False
+
+    def __init_subclass__(cls) -> None:
+        cls.additive = vars(cls).get("additive", False)
 
     def __init__(self, blueprint: Blueprint, peers: int = 1) -> None:
+        self.target = blueprint.schema.target
         self.peers = [Peer(blueprint) for _ in range(peers)]
         # Both are set on dev: which peer predicts, and the temperature that calibrates it.
         self.choice = variable(np.eye(peers)[0], trainable=False)
         self.temperature = variable(1, trainable=False)
         # A further factor on the target, for a method that trains on sharpened labels there.
         self.target_temperature = variable(1, trainable=False)
+
+    def stages(self, trainer: "Trainer") -> Iterator[Stage]:
+        """Each is asked for once the one before has ended. `trainer.probabilities` then asks the best model so far."""
+        data, size = trainer.data, trainer.settings.batch_size
+        if data.target and "target" in self.needs:
+            draws = [Draw(domain, max(size // 2, 1)) for domain in (data.source, data.target)]
+        else:
+            draws = [Draw(data.source, size)]
+        yield Stage(str(trainer.settings.method), draws)
 
     def losses(self, batch: Batch, pass_: Pass) -> Losses:
         raise NotImplementedError
@@ -45,4 +66,4 @@ class Method(Part):
         return int(self.choice.numpy().argmax())
 
     def probabilities(self, logits: Tensor, domain: int) -> Tensor:
-        return tf.nn.softmax(logits / self.temperature / (self.target_temperature if domain == TARGET else 1))
+        return tf.nn.softmax(logits / self.temperature / (self.target_temperature if domain == self.target else 1))

@@ -7,6 +7,9 @@ from hdsa.models.peer import Output, Peer
 
 
 class Cdan(Dann):
+    defaults = {"lambda": 1.0, "schedule": ["lambda=ramp"]}
+    additive = True
+
     def evidence_width(self, peer: Peer) -> int:
         return peer.classes * peer.encoder.width
 

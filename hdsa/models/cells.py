@@ -15,7 +15,7 @@ Tensors: TypeAlias = tuple[Tensor, ...]
 class Cell(Protocol):
     states: int
     factors: int
-    gate_biases: tuple[float, ...]
+    forget_gates: tuple[int, ...]  # for each gate, 1 if it starts with --forget-bias
 
     def step(self, x: Tensor, r: Tensor, state: Tensors) -> tuple[Tensors, Tensors]:
         """The next state, and the factors."""
@@ -31,7 +31,7 @@ def sigmoid(x: Tensor) -> Tensor:
 
 class Lstm:
     states, factors = 2, 6
-    gate_biases: tuple[float, ...] = (0, 1, 0, 0)
+    forget_gates: tuple[int, ...] = (0, 1, 0, 0)
 
     def step(self, x: Tensor, r: Tensor, state: Tensors) -> tuple[Tensors, Tensors]:
         i, f, g, o = tf.split(x + r, 4, axis=-1)
@@ -52,7 +52,7 @@ class Gru:
     """As in Yang et al. (2016): the reset gate scales `U h`."""
 
     states, factors = 1, 5
-    gate_biases: tuple[float, ...] = (0, 0, 0)
+    forget_gates: tuple[int, ...] = (0, 0, 0)
 
     def step(self, x: Tensor, r: Tensor, state: Tensors) -> tuple[Tensors, Tensors]:
         (x_keep, x_reset, x_new), (r_keep, r_reset, r_new) = tf.split(x, 3, axis=-1), tf.split(r, 3, axis=-1)

@@ -41,7 +41,7 @@ class Attention(Module):
     def __init__(self, blueprint: Blueprint, inputs: int, ids: tuple[str, ...] = ()) -> None:
         width = blueprint.settings.hidden_size
         self.kernel, self.bias = variable(blueprint.glorot(inputs, width)), variable(np.zeros(width))
-        self.query = variable(blueprint.glorot(width, 1)[:, 0])
+        self.query = variable(blueprint.glorot(width, 1)[:, 0] * (blueprint.settings.first_attention == "random"))
         self.id_kernel = {kind: variable(blueprint.glorot(blueprint.settings.id_dim, width)) for kind in ids}
 
     def __call__(self, states: Tensor, layout: Layout, ids: dict[str, Tensor], pass_: Pass) -> tuple[Tensor, Tensor]:

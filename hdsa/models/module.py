@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -52,8 +52,8 @@ class Part(Module):
     """What an encoder or a method declares. The registry reads it without TensorFlow."""
 
     needs: tuple[str, ...] = ()  # of: text, vectors, user, product, backbone, target
-    settings: ClassVar[type[Declared] | None] = None  # its own
-    defaults: ClassVar[Mapping[str, Any]] = {}  # its recipe: values for any settings that the user does not give
+    settings: type[Declared] | None = None  # its own
+    defaults: Mapping[str, Any] = {}  # its recipe: values for any settings that the user does not give
 
 
 def variable(value: Any, trainable: bool = True) -> Any:
@@ -64,7 +64,10 @@ def assign(variables: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> No
     """Sets every variable, or none."""
     for name, variable in variables.items():
         if name not in arrays or arrays[name].shape != tuple(variable.shape):
-            raise HdsaError(f"The stored weights have no {name} of shape {variable.shape}. Has a plugin changed?")
+            raise HdsaError(
+                f"The stored weights have no {name} of shape {variable.shape}. "
+                "A plugin or a file of the run has changed since they were stored. Put it back."
+            )
     for name, variable in variables.items():
         variable.assign(arrays[name])
 
@@ -106,16 +109,16 @@ class Pass:
     projections: dict[Module, Tensor] | None = None
     _draws: int = 0
 
-    def dropout(self, values: Tensor) -> Tensor:
-        """values: [rows, width]."""
+    def dropout(self, values: Tensor, keys: Tensor = None) -> Tensor:
+        """values: [rows, width]. With `keys`, a row's mask goes by its key, and so is the same in any shard."""
         if not self.dropout_rate:
             return values
         self._draws += 1
-        # XLA's generator is slow on a CPU, so rows that lie far apart share a mask.
+        # XLA's generator is slow on a CPU, so rows share a few masks.
         rows, width = tf.shape(values)[0], values.shape[-1]
         noise = tf.random.stateless_uniform([DROPOUT_MASKS, width], tf.add(self.seed, [0, self._draws]), alg="philox")
         masks = tf.cast(noise >= self.dropout_rate, tf.float32) / (1 - self.dropout_rate)
-        return values * tf.gather(masks, tf.range(rows) % DROPOUT_MASKS)
+        return values * tf.gather(masks, (tf.range(rows) if keys is None else keys) % DROPOUT_MASKS)
 
     def watch(self, layer: Module, values: Tensor, layout: Layout | None = None) -> Tensor:
         """Notes a layer's output, without the padding of `layout`."""

@@ -30,7 +30,7 @@ class Peer(Module):
 
     def __call__(self, batch: Batch, pass_: Pass) -> Output:
         encoding = self.encoder(batch, pass_)
-        features = tf.concat([pass_.dropout(encoding.vector), batch.features], -1)
+        features = tf.concat([pass_.dropout(encoding.vector, batch.index), batch.features], -1)
         return Output(encoding, features, self.classifier(features, pass_))
 
     def losses(self, output: Output, targets: Tensor, pass_: Pass) -> Tensor:
@@ -42,5 +42,5 @@ class Peer(Module):
             total += weight * cross_entropy(targets, classifier(view, pass_))
         return total
 
-    def source_loss(self, output: Output, batch: Batch, pass_: Pass) -> Tensor:
-        return batch.source_mean(self.losses(output, tf.one_hot(batch.label, self.classes), pass_))
+    def label_loss(self, output: Output, batch: Batch, pass_: Pass) -> Tensor:
+        return batch.labelled_mean(self.losses(output, tf.one_hot(batch.label, self.classes), pass_))

@@ -11,10 +11,13 @@ from hdsa.models.matmul import affine, affine_gradients, product, transposed
 from hdsa.models.module import Blueprint, Module, Pass, variable
 
 
-def scan(cell: Cell, table: Tensor, kernel: Tensor, positions: Tensor, starts: Tensor, pass_: Pass) -> Tensor:
-    """Runs `cell` down every lane, and clears its state wherever a sequence starts.
+def scan(
+    cell: Cell, table: Tensor, kernel: Tensor, positions: Tensor, starts: Tensor, pass_: Pass, initial: Tensors = ()
+) -> Tensor:
+    """Runs `cell` down every lane, and resets its state wherever a sequence starts.
 
     table: [rows, gates * units] projected inputs. kernel: [units, gates * units]. positions, starts: [steps, lanes].
+    initial: [units] for each member of the state; zeros if there are none.
     Returns h: [steps, lanes, units].
     """
     units, gates = kernel.shape
@@ -33,13 +36,16 @@ def scan(cell: Cell, table: Tensor, kernel: Tensor, positions: Tensor, starts: T
     def loop(body: Any, *start: Any) -> Any:
         return tf.while_loop(lambda t, *_: t < steps, body, (0, *start), parallel_iterations=1)
 
-    def forward(table: Tensor, kernel: Tensor) -> list[Tensor]:
+    def reset(state: Tensors, carry: Tensor, initial: Tensors) -> Tensors:
+        kept = tuple(part * carry for part in state)
+        return tuple(part + first * (1 - carry) for part, first in zip(kept, initial, strict=False)) or kept
+
+    def forward(table: Tensor, kernel: Tensor, *initial: Tensor) -> list[Tensor]:
         """h and, if gradients will be needed, the cell's factors."""
         kernel = tf.cast(kernel, pass_.dtype)
 
         def body(t: Tensor, state: Tensors, tapes: list[Any]) -> Any:
-            carry = tf.gather(carried, t)
-            state = tuple(part * carry for part in state)
+            state = reset(state, tf.gather(carried, t), initial)
             x = tf.gather(table, tf.gather(positions, t))
             state, factors = cell.step(x, product(state[0], kernel, pass_.dtype), state)
             kept = [state[0], *map(narrowed, factors if pass_.differentiable else ())]
@@ -49,29 +55,37 @@ def scan(cell: Cell, table: Tensor, kernel: Tensor, positions: Tensor, starts: T
         return [tape.stack() for tape in loop(body, zeros, tapes)[-1]]
 
     @tf.custom_gradient
-    def differentiable(table: Tensor, kernel: Tensor) -> Any:
-        h, *factors = forward(table, kernel)
+    def differentiable(table: Tensor, kernel: Tensor, *initial: Tensor) -> Any:
+        h, *factors = forward(table, kernel, *initial)
 
-        def backward(d_h: Tensor) -> tuple[Tensor, Tensor]:
+        def backward(d_h: Tensor) -> Tensors:
             back_kernel = transposed(kernel, pass_.dtype)
 
-            def body(done: Tensor, d_state: Tensors, d_table: Tensor, d_rs: Any) -> Any:
+            def body(done: Tensor, d_state: Tensors, d_table: Tensor, d_initial: Tensors, d_rs: Any) -> Any:
                 t = steps - 1 - done
                 now = tuple(tf.cast(tf.bitcast(factor[t], pass_.dtype), tf.float32) for factor in factors)
                 d_x, d_r, d_state = cell.derivative((d_state[0] + d_h[t], *d_state[1:]), now)
                 d_state = (d_state[0] + product(d_r, back_kernel, pass_.dtype)[:, :units], *d_state[1:])
                 d_table = tf.tensor_scatter_nd_add(d_table, positions[t][:, None], d_x)
-                return done + 1, tuple(part * carried[t] for part in d_state), d_table, d_rs.write(t, narrowed(d_r))
+                d_initial = tuple(
+                    total + part * (1 - carried[t]) for total, part in zip(d_initial, d_state, strict=False)
+                )
+                return done + 1, reset(d_state, carried[t], ()), d_table, d_initial, d_rs.write(t, narrowed(d_r))
 
-            *_, d_table, d_rs = loop(body, zeros, tf.zeros_like(table), tape(gates, bits))
+            *_, d_table, d_initial, d_rs = loop(
+                body, zeros, tf.zeros_like(table), zeros[: len(initial)], tape(gates, bits)
+            )
             # One product gives the kernel's gradient over all steps.
-            previous = tf.reshape(tf.pad(h[:-1], [[1, 0], [0, 0], [0, 0]]) * carried, [-1, units])
+            (previous,) = reset((tf.pad(h[:-1], [[1, 0], [0, 0], [0, 0]]),), carried, initial)
             d_r = tf.bitcast(tf.reshape(d_rs.stack(), [-1, gates]), pass_.dtype)
-            return d_table, affine_gradients(previous, d_r, pass_.dtype)[0]
+            d_kernel = affine_gradients(tf.reshape(previous, [-1, units]), d_r, pass_.dtype)[0]
+            return d_table, d_kernel, *(tf.reduce_sum(each, 0) for each in d_initial)
 
         return h, backward
 
-    return differentiable(table, tf.identity(kernel)) if pass_.differentiable else forward(table, kernel)[0]
+    if pass_.differentiable:
+        return differentiable(table, tf.identity(kernel), *initial)
+    return forward(table, kernel, *initial)[0]
 
 
 class Rows(NamedTuple):
@@ -85,10 +99,12 @@ class Recurrence(Module):
     """One direction."""
 
     def __init__(self, blueprint: Blueprint, cell: Cell, inputs: int, units: int) -> None:
-        self.cell, width = cell, len(cell.gate_biases) * units
+        self.cell, width = cell, len(cell.forget_gates) * units
         self.kernel = variable(blueprint.glorot(inputs, width))
         self.recurrent_kernel = variable(np.linalg.qr(blueprint.rng.normal(size=(width, units)))[0].T)
-        self.bias = variable(np.repeat(cell.gate_biases, units))
+        self.bias = variable(np.repeat(cell.forget_gates, units) * blueprint.settings.forget_bias)
+        learned = blueprint.settings.initial_state == "learned"
+        self.initial_state = variable(np.zeros((cell.states, units))) if learned else None
 
     def __call__(self, inputs: Tensor | Rows, positions: Tensor, starts: Tensor, pass_: Pass) -> Tensor:
         if isinstance(inputs, Rows) and pass_.projections is not None:
@@ -98,7 +114,8 @@ class Recurrence(Module):
             table, positions = pass_.projections[self], tf.gather(inputs.ids, positions)
         else:
             table = affine(inputs, self.kernel, self.bias, pass_.dtype)
-        return scan(self.cell, table, self.recurrent_kernel, positions, starts, pass_)
+        initial = () if self.initial_state is None else tuple(tf.unstack(self.initial_state))
+        return scan(self.cell, table, self.recurrent_kernel, positions, starts, pass_, initial)
 
 
 class Bidirectional(Module):

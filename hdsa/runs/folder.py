@@ -1,6 +1,7 @@
 """A run's files. Nothing here needs TensorFlow."""
 
 import json
+import shutil
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -10,16 +11,33 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
+from hdsa.data.schema import Schema
 from hdsa.errors import HdsaError, bad_file
-from hdsa.files import PARTIAL, atomic, read_json, remove
-from hdsa.runs import format1_backbone
+from hdsa.files import PARTIAL, atomic, checksum, read_json, remove
+from hdsa.runs import format1
 
-FORMAT = 1
+FORMAT = 2
 KEPT_CHECKPOINTS = 3
 LOCK = ".lock"
+# All that a run writes before its first checkpoint.
+FIRST_FILES = (
+    "run.json",
+    "schema.json",
+    "vocabulary.txt",
+    "backbone",
+    "metrics.jsonl",
+    "importance.jsonl",
+    "tensorboard",
+)
+
+Arrays = dict[str, np.ndarray]
 
 
 class RunBusy(HdsaError):
+    pass
+
+
+class Damaged(HdsaError):
     pass
 
 
@@ -28,12 +46,12 @@ def save_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
         np.savez(file, allow_pickle=False, **arrays)
 
 
-def load_arrays(path: Path) -> dict[str, np.ndarray]:
+def load_arrays(path: Path) -> Arrays:
     try:
         with path.open("rb") as file:
             return dict(np.load(file, allow_pickle=False))
     except (zipfile.BadZipFile, ValueError, EOFError) as error:
-        raise bad_file(path, None, f"the file is damaged ({error}). Restore it from a copy, or delete it.") from None
+        raise Damaged(f"{path}: the file is damaged ({error}). Restore it from a copy, or delete it.") from None
 
 
 class RunFolder:
@@ -44,38 +62,120 @@ class RunFolder:
         self.metrics = self.path / "metrics.jsonl"
         self.result = self.path / "result.json"
 
-    def read_manifest(self) -> dict[str, Any]:
-        """The format version, the resolved settings, and checksums of code and data."""
-        if not self.manifest.is_file():
-            raise bad_file(self.path, None, "this is not a run folder: it has no run.json. Name the --out of a run.")
-        manifest = read_json(self.manifest, FORMAT)
-        return manifest | {"settings": format1_backbone.settings(manifest["settings"])}
-
-    def read_best(self) -> dict[str, np.ndarray]:
-        if not self.best.exists():
-            raise bad_file(self.path, None, "the run has not finished an epoch, so it has no model. Use --resume.")
-        return format1_backbone.arrays(load_arrays(self.best))
-
-    def read_metrics(self) -> list[dict[str, Any]]:
-        lines = self.metrics.read_text(encoding="utf-8").split("\n") if self.metrics.exists() else []
-        return [json.loads(line) for line in lines[:-1]]  # the last is empty, or still being written
-
     def scores(self, split: str) -> Path:
         return self.path / "scores" / f"{split}.npz"
+
+    def stage(self, number: int) -> Path:
+        """The model that an earlier stage kept. Stages count from 1."""
+        return self.path / "stages" / f"{number}.npz"
+
+    def checkpoint(self, step: int) -> Path:
+        return self.path / "checkpoints" / f"step-{step:09}.npz"
 
     def checkpoints(self) -> list[Path]:
         """Oldest first."""
         return sorted(self.path.glob("checkpoints/step-*.npz"))
 
-    def save_checkpoint(self, step: int, arrays: Mapping[str, Any]) -> None:
-        save_arrays(self.path / "checkpoints" / f"step-{step:09}.npz", arrays)
-        for old in self.checkpoints()[:-KEPT_CHECKPOINTS]:
+    def read_manifest(self) -> dict[str, Any]:
+        """The format version, the resolved settings, and checksums of code and data."""
+        if not self.manifest.is_file():
+            raise bad_file(self.path, None, "this is not a run folder: it has no run.json. Name the --out of a run.")
+        manifest = read_json(self.manifest, FORMAT)
+        return manifest | {"settings": format1.settings(manifest["settings"])} if manifest["format"] == 1 else manifest
+
+    def read_result(self) -> dict[str, Any]:
+        result = read_json(self.result, FORMAT)
+        return format1.result(result, self.best) if result["format"] == 1 else result
+
+    def read_metrics(self) -> list[dict[str, Any]]:
+        lines = self.metrics.read_text(encoding="utf-8").split("\n") if self.metrics.exists() else []
+        return [json.loads(line) for line in lines[:-1]]  # the last is empty, or still being written
+
+    def _meanings(self) -> dict[str, str]:
+        """A checksum of each file that says what the weights' rows mean, whatever its line endings."""
+        files = [self.path / "vocabulary.txt", self.path / "schema.json", *self.path.glob("backbone/*.json")]
+        texts = {file: file.read_text("utf-8-sig", "replace") for file in files if file.exists()}
+        return {file.relative_to(self.path).as_posix(): checksum(text.split()) for file, text in texts.items()}
+
+    def save_weights(self, path: Path, arrays: Mapping[str, Any], state: Mapping[str, Any] | None = None) -> None:
+        plain = {"format": FORMAT, "meanings": self._meanings(), **(state or {})}
+        save_arrays(path, {**arrays, "state": np.array(json.dumps(plain).encode())})
+
+    def read_weights(self, path: Path) -> tuple[Arrays, dict[str, Any]]:
+        """The arrays and the plain state, once they are checked against the rest of the folder."""
+        arrays = load_arrays(path)
+        state = {"format": 1} | json.loads(arrays.pop("state", np.array("{}")).item())
+        if state["format"] == 1:
+            return format1.weights(arrays), state
+        now = self._meanings()
+        if changed := [name for name, then in state["meanings"].items() if now.get(name) != then]:
+            cause = f"this is not the file that {path.name} was trained with. Restore both from one copy of the run."
+            raise bad_file(self.path / changed[0], None, cause)
+        return arrays, state
+
+    def _checkpoint_of_best(self) -> Path | None:
+        if checkpoints := self.checkpoints():
+            path = self.checkpoint(self.read_weights(checkpoints[-1])[1]["progress"]["best_step"])
+            return path if path.exists() else None
+        return None
+
+    def read_best(self) -> Arrays:
+        try:
+            return self.read_weights(self.best)[0]
+        except (Damaged, FileNotFoundError):
+            fault = "the file is damaged" if self.best.exists() else "the file is missing"
+        if self._checkpoint_of_best():
+            raise Damaged(f"{self.best}: {fault}. `hdsa --out {self.path} --resume` makes it again from a checkpoint.")
+        if self.best.exists() or self.result.exists():
+            raise Damaged(f"{self.best}: {fault}. Restore it from a copy, or train again with a new --out.")
+        raise bad_file(self.path, None, "the run has not finished an epoch, so it has no model. Use --resume.")
+
+    def mend_best(self) -> None:
+        """Makes best.npz again if it is damaged or missing."""
+        try:
+            self.read_best()
+        except Damaged:
+            if not (checkpoint := self._checkpoint_of_best()):
+                raise
+            self.save_weights(self.best, scored_weights(self.read_weights(checkpoint)[0]))
+        except HdsaError:
+            if self.best.exists():
+                raise
+
+    def read_model(self) -> tuple[Schema, Arrays]:
+        weights = self.read_best()
+        return Schema.load(self.path), weights
+
+    def word_vector_width(self) -> int:
+        return read_json(self.path / "schema.json")["emb_dim"]
+
+    def keep_stage(self, number: int) -> None:
+        if not self.stage(number).exists():  # best.npz may be ahead of the checkpoint that a run went on from
+            with atomic(self.stage(number)) as scratch:
+                shutil.copyfile(self.best, scratch)
+
+    def save_checkpoint(self, arrays: Mapping[str, Any], state: Mapping[str, Any]) -> None:
+        progress = state["progress"]
+        self.save_weights(self.checkpoint(progress["step"]), arrays, state)
+        for old in set(self.checkpoints()[:-KEPT_CHECKPOINTS]) - {self.checkpoint(progress["best_step"])}:
             old.unlink()
 
+    def _names(self) -> set[str]:
+        return {file.name for file in self.path.glob("*") if not file.name.startswith((LOCK, PARTIAL))}
+
     def is_vacant(self) -> bool:
-        return not self.path.exists() or (
-            self.path.is_dir() and all(file.name.startswith((LOCK, PARTIAL)) for file in self.path.iterdir())
+        """Whether there is nothing to lose: no file at all, or only a run that died before its first checkpoint."""
+        if self.path.is_file():
+            return False
+        names = self._names() - ({"checkpoints"} if not any(self.path.glob("checkpoints/[!.]*")) else set())
+        return not names or (
+            names <= set(FIRST_FILES) and self.manifest.exists() and "provenance" in self.read_manifest()
         )
+
+    def clear(self) -> None:
+        """For a vacant folder. run.json goes last, since it shows that the rest is ours."""
+        for name in reversed(FIRST_FILES):
+            remove(self.path / name)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -91,3 +191,13 @@ class RunFolder:
             for abandoned in list(self.path.rglob(f"{PARTIAL}*")):
                 remove(abandoned)
             yield
+
+
+def scored_weights(checkpoint: Arrays) -> Arrays:
+    """The weight average or, if the run keeps none, the weights."""
+    average = {
+        name.removeprefix("average/"): array for name, array in checkpoint.items() if name.startswith("average/")
+    }
+    return average or {
+        name: array for name, array in checkpoint.items() if not name.startswith(("optimizer/", "stage/"))
+    }

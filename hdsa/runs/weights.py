@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from hdsa.errors import bad_file
-from hdsa.runs.folder import RunFolder, load_arrays
+from hdsa.runs.folder import RunFolder
 
 
 @dataclass(frozen=True)
@@ -17,15 +17,18 @@ class Weights:
     @classmethod
     def open(cls, location: str | Path) -> "Weights":
         path = Path(location)
-        if path.suffix == ".npz" and path.is_file():
-            folder = path.absolute().parent
-            run = RunFolder(folder.parent if folder.name == "checkpoints" else folder)
-            run.read_manifest()
-            return cls({name: array for name, array in load_arrays(path).items() if name != "state"}, run)
-        if (run := RunFolder(path)).manifest.exists():
-            run.read_manifest()
-            return cls(run.read_best(), run)
-        return cls(_read_tensorflow(path), None)
+        if not (run := run_of(path)):
+            return cls(_read_tensorflow(path), None)
+        run.read_manifest()
+        return cls(run.read_weights(path)[0] if path.is_file() else run.read_best(), run)
+
+
+def run_of(path: Path) -> RunFolder | None:
+    """The run that `path` is, or is a file of."""
+    if path.suffix == ".npz" and path.is_file():
+        folder = path.absolute().parent
+        return RunFolder(folder.parent if folder.name in ("checkpoints", "stages") else folder)
+    return RunFolder(path) if RunFolder(path).manifest.exists() else None
 
 
 def _read_tensorflow(path: Path) -> dict[str, np.ndarray]:

@@ -5,25 +5,22 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from hdsa.data.prepared import Prepared
-from hdsa.data.schema import SOURCE, TARGET
 from hdsa.errors import HdsaError
 from hdsa.files import write_json
-from hdsa.models.module import assign
-from hdsa.runs.folder import FORMAT, RunFolder, load_arrays, save_arrays
+from hdsa.hook import Hook
+from hdsa.models.module import arrays_of
+from hdsa.runs.donor import Donor
+from hdsa.runs.folder import FORMAT, RunFolder
 from hdsa.runs.provenance import versions
 from hdsa.runs.restore import restore
-from hdsa.scoring.metrics import score
-from hdsa.training.hooks import Hook
+from hdsa.training.distillation import with_distilled
 from hdsa.training.hooks.defaults import all_hooks
 from hdsa.training.plan import Plan
+from hdsa.training.results import final_scores
 from hdsa.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
-
-KEPT_VECTORS = 1000
 
 
 def _log_statistics(statistics: dict[str, Any]) -> None:
@@ -32,55 +29,46 @@ def _log_statistics(statistics: dict[str, Any]) -> None:
         log.info("%s: %s reviews, %s", name, f"{split['reviews']:,}", shares)
 
 
-def _start(trainer: Trainer, origin: dict[str, Any]) -> dict[str, Any]:
+def _start(trainer: Trainer, origin: dict[str, Any], donor: Donor | None) -> dict[str, Any]:
     """Sets the first weights, and returns the manifest."""
-    settings, folder = trainer.settings, trainer.folder
+    folder, stored = trainer.folder, {"format": FORMAT, "settings": trainer.settings.model_dump(mode="json")}
     if checkpoints := folder.checkpoints():
-        trainer.resume(load_arrays(checkpoints[-1]))
+        trainer.resume(*folder.read_weights(checkpoints[-1]))
         log.info("Resuming from step %d", trainer.progress.step)
         manifest = folder.read_manifest()
         if origin["code"] not in manifest["provenance"]["code"]:
             manifest["provenance"]["code"] += f" {origin['code']}"
-        return manifest | {"settings": settings.model_dump(mode="json")}
+        return manifest | stored
     restored = None
-    if settings.checkpoint:
-        restored = restore(trainer.model, settings, trainer.data.schema)
-        assign(trainer.average.variables(), {name: each.numpy() for name, each in trainer.model.variables().items()})
-    return {"format": FORMAT, "settings": settings.model_dump(mode="json"), "provenance": origin, "restore": restored}
+    if donor:
+        restored = restore(trainer.model, donor, trainer.data.schema)
+        trainer.set_weights(arrays_of(trainer.model.variables()))
+    trainer.start()
+    return stored | {"provenance": origin, "restore": restored}
 
 
-def _final_scores(trainer: Trainer) -> dict[str, Any]:
-    """Scores the best model, and keeps each review's label and probabilities. Only here are test labels read."""
-    model, folder, data = trainer.average, trainer.folder, trainer.data
-    assign(model.variables(), folder.read_best())
-    scores = {}
-    for name, split in data.scored.items():
-        logits = trainer.scorer(split.examples, f"Scoring {name}")["logits"][:, model.chosen]
-        probabilities = model.probabilities(logits, TARGET if name.startswith("target") else SOURCE).numpy()
-        scores[name] = score(split.truth, probabilities, split.comparison)
-        folded = split.comparison.fold_probabilities(probabilities)
-        save_arrays(folder.scores(name), {"row": split.examples.index, "label": split.truth, "probabilities": folded})
-    if data.target:
-        rng, vectors = np.random.default_rng(0), {}
-        for name, examples in {"source": data.source, "target": data.target}.items():
-            sample = examples.take(rng.permutation(len(examples))[:KEPT_VECTORS])
-            vectors[name] = trainer.scorer(sample, vectors=True)["vectors"][:, model.chosen].astype(np.float16)
-        save_arrays(folder.scores("vectors"), vectors)
-    return scores
-
-
-def run_session(
-    plan: Plan, prepared: Prepared, folder: RunFolder, origin: dict[str, Any], hooks: Sequence[Hook], started: float
+def run_course(
+    plan: Plan,
+    prepared: Prepared,
+    folder: RunFolder,
+    origin: dict[str, Any],
+    donor: Donor | None,
+    hooks: Sequence[Hook],
+    started: float,
 ) -> dict[str, Any]:
     settings, statistics, data = plan.settings, prepared.statistics(), prepared.load()
     _log_statistics(statistics)
+    if settings.distill:
+        data = with_distilled(data, prepared)
     if settings.select == "target-dev" and "target_dev" not in data.scored:
         raise HdsaError(f"--select target-dev needs the target's dev labels. {data.unscored or 'It has no dev file.'}")
     trainer = Trainer(settings, data, plan.registry, folder)
     trainer.hooks = all_hooks(trainer, [*(hook() for hook in plan.registry.hooks), *hooks])
-    manifest = _start(trainer, origin) | {"columns": prepared.sources.columns}
+    manifest = _start(trainer, origin, donor) | {"columns": prepared.sources.columns}
     progress = trainer.progress
     resumed_from, earlier_seconds = progress.step, progress.seconds
+    if not resumed_from and folder.is_vacant():
+        folder.clear()
     folder.result.unlink(missing_ok=True)
     write_json(folder.manifest, manifest)
     if not resumed_from:
@@ -89,8 +77,7 @@ def run_session(
     trainer.fit()
     result = {
         "format": FORMAT,
-        "target_test": None,
-        **_final_scores(trainer),
+        **final_scores(trainer, prepared.sources),
         "target_unscored": data.unscored,
         "oracle": settings.select == "target-dev",
         "best_epoch": progress.best_epoch,
@@ -98,7 +85,7 @@ def run_session(
         "temperature": float(trainer.average.temperature),
         "epochs": trainer.epoch,
         "steps": progress.step,
-        "second_stage_steps": progress.kept_second_stage_steps,
+        "second_stage_steps": max(progress.best_step - progress.finished[0]["steps"], 0) if progress.finished else 0,
         "stopped_by": progress.stopped or "epochs",
         "train_docs_per_s": progress.documents / progress.seconds,
         "seconds": earlier_seconds + time.perf_counter() - started,

@@ -13,6 +13,7 @@ from hdsa.data.corpus.ratings import parse_label_map
 from hdsa.data.corpus.splits import find_path
 from hdsa.errors import HdsaError, bad_file
 from hdsa.registry import Registry
+from hdsa.runs.donor import inherited_settings
 from hdsa.runs.folder import RunFolder
 from hdsa.runs.provenance import differences_in
 from hdsa.training.schedules import parse_schedules
@@ -26,9 +27,11 @@ class Plan:
     registry: Registry
 
     @classmethod
-    def of(cls, values: Mapping[str, Any]) -> "Plan":
+    def of(cls, values: Mapping[str, Any], resuming: bool = False) -> "Plan":
+        values = canonical(values)
         registry = Registry.with_plugins(values.get("plugin", ()))
-        settings = registry.resolve(values)
+        inherited = {} if resuming else inherited_settings(values, registry)
+        settings = registry.resolve(inherited | dict(values))
         settings.switched()
         scalars = [*settings.having("schedulable"), *registry.methods[str(settings.method)].scalars]
         if strangers := sorted(set(parse_schedules(settings.schedule)) - set(scalars)):

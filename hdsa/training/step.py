@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hdsa.backend import has_fast_bfloat16, tf
+from hdsa.backend import tf
 from hdsa.config import Settings
 from hdsa.data.batches.batch import Batch, Tensor
 from hdsa.errors import HdsaError
@@ -13,8 +13,6 @@ from hdsa.methods.base import Method
 from hdsa.models.module import Pass
 from hdsa.models.patterns import matches, require_matches
 from hdsa.training.optimizer import Gradient, Optimizer
-
-DRAWS_PER_SHARD = 4096
 
 
 def rate_setting(name: str) -> str | None:
@@ -35,18 +33,13 @@ def variables_to_train(model: Method, settings: Settings) -> dict[str, Any]:
     return moving
 
 
-def scalar_names(model: Method) -> list[str]:
-    return ["lr", "embedding_lr", "backbone_lr", *model.scalars]
-
-
 class TrainingStep:
     def __init__(self, model: Method, settings: Settings, optimizer_state: Mapping[str, Any]) -> None:
         self.model, self.settings = model, settings
         self.variables = variables_to_train(model, settings)
         self.optimizer = Optimizer(settings.optimizer, self.variables, optimizer_state)
-        rounded = has_fast_bfloat16() if settings.precision == "auto" else settings.precision == "bfloat16"
-        self.dtype = tf.bfloat16 if rounded else tf.float32
-        self.scalar_names = scalar_names(model)
+        self.dtype = tf.as_dtype(settings.product_type())
+        self.scalar_names = ["lr", "embedding_lr", "backbone_lr", *model.scalars]
         self.output_names: list[str] = []
         self._shard = tf.function(self._gradients, jit_compile=True, autograph=False)
         self._apply = tf.function(self._update, jit_compile=True, autograph=False)
@@ -62,17 +55,15 @@ class TrainingStep:
         return dict(zip(self.scalar_names, tf.unstack(scalars), strict=True))
 
     def _step(self, shards: list[Batch], scalars: Tensor, step: Tensor) -> Tensor:
-        def seed(shard: int) -> Tensor:
-            return tf.stack([step + (self.settings.seed << 32), shard * DRAWS_PER_SHARD])
-
-        outputs, gradients = zip(*(self._shard(batch, scalars, seed(n)) for n, batch in enumerate(shards)), strict=True)
+        seed = tf.stack([step + (self.settings.seed << 32), 0])
+        outputs, gradients = zip(*(self._shard(batch, scalars, seed) for batch in shards), strict=True)
         return tf.concat([tf.add_n(outputs), [self._apply(list(gradients), scalars)]], 0)
 
     def _gradients(self, batch: Batch, scalars: Tensor, seed: Tensor) -> tuple[Tensor, dict[str, Gradient]]:
-        run = Pass(True, self.dtype, self.settings.dropout, seed, self._named(scalars))
+        pass_ = Pass(True, self.dtype, self.settings.dropout, seed, self._named(scalars))
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(self.variables)
-            terms, metrics = self.model.losses(batch, run)
+            terms, metrics = self.model.losses(batch, pass_)
             loss = tf.add_n(list(terms.values()))
         gradients = tape.gradient(loss, self.variables)
         outputs = {f"loss/{name}": term for name, term in terms.items()} | {"loss": loss} | metrics

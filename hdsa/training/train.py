@@ -5,19 +5,21 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from hdsa.backend import limit_threads
 from hdsa.data.corpus.sources import Sources
+from hdsa.data.prepared import Prepared
+from hdsa.data.schema import Schema
+from hdsa.data.tables import as_files
+from hdsa.data.text.lexicon import Lexicon, build_lexicon
 from hdsa.errors import HdsaError
-from hdsa.files import read_json
+from hdsa.files import file_checksum
+from hdsa.hook import Hook
+from hdsa.runs.donor import Donor
 from hdsa.runs.folder import LOCK, RunBusy, RunFolder
-from hdsa.runs.provenance import differences, differences_in, provenance
-from hdsa.runs.weights import Weights
-from hdsa.training.hooks import Hook
+from hdsa.runs.provenance import differences, provenance
 from hdsa.training.plan import Plan, default_folder, given_settings, setting_changes, stored_settings
-
-if TYPE_CHECKING:
-    from hdsa.data.prepared import Prepared
 
 log = logging.getLogger(__name__)
 
@@ -28,21 +30,30 @@ def open_sources(plan: Plan) -> Sources:
     return sources
 
 
-def _prepared(plan: Plan, sources: Sources) -> "Prepared":
-    from hdsa.backend import limit_threads
-    from hdsa.data.prepared import Prepared
-
-    if plan.settings.threads:
-        limit_threads(plan.settings.threads)
-    sources.describe()
-    return Prepared(sources, plan.settings, with_vectors="vectors" in plan.registry.needs(plan.settings))
+def prepared_anew(plan: Plan, sources: Sources, donor: Donor | None = None) -> Prepared:
+    lexicon = build_lexicon(sources, plan.settings, with_vectors="vectors" in plan.registry.needs(plan.settings))
+    kept = donor.kept_keys() if donor else {}
+    if "words" in kept and not plan.settings.backbone:
+        lexicon = lexicon.extended(kept["words"])
+    return Prepared(sources, plan.settings, lexicon, kept_ids=kept)
 
 
-def prepare(dataset: str | Path | None = None, *, config: str | Path | None = None, **settings: Any) -> dict[str, Any]:
+def _prepared_as_before(plan: Plan, sources: Sources, folder: RunFolder) -> Prepared:
+    """With the run's own vocabulary, so that no row can shift under the weights."""
+    schema = Schema.load(folder.path)
+    return Prepared(sources, plan.settings, Lexicon(schema.vocabulary, None, {}), schema)
+
+
+def _given(dataset: Any, config: str | Path | None, settings: dict[str, Any]) -> dict[str, Any]:
+    return as_files(given_settings(config, settings | ({} if dataset is None else {"dataset": dataset})))
+
+
+def prepare(dataset: Any = None, *, config: str | Path | None = None, **settings: Any) -> dict[str, Any]:
     """Builds the vocabulary, vectors and TFRecords that `train` needs with these settings. Returns their statistics."""
-    plan = Plan.of(given_settings(config, settings | ({"dataset": dataset} if dataset else {})))
+    plan = Plan.of(_given(dataset, config, settings))
     sources = open_sources(plan)
-    prepared = _prepared(plan, sources)
+    sources.describe()
+    prepared = prepared_anew(plan, sources)
     return {"data": sources.record(), "vectors": prepared.lexicon.record, **prepared.statistics()}
 
 
@@ -61,7 +72,7 @@ def _refuse_changes(folder: RunFolder, changes: list[str]) -> None:
 
 
 def train(
-    dataset: str | Path | None = None,
+    dataset: Any = None,
     *,
     out: str | Path | None = None,
     resume: bool = False,
@@ -69,49 +80,59 @@ def train(
     hooks: Sequence[Hook] = (),
     **settings: Any,
 ) -> dict[str, Any]:
-    """Trains into the run folder `out`. Returns what its result.json holds, and the folder as `run`."""
+    """Trains into the run folder `out`. `dataset` is a name, a path, a table, or a list of these.
+
+    `settings` are the options of `hdsa train`. Returns what its result.json holds, and the folder as `run`.
+    """
     started = time.perf_counter()
-    given = given_settings(config, settings | ({"dataset": dataset} if dataset else {}))
+    given = _given(dataset, config, settings)
     folder = RunFolder(out) if out else default_folder(Plan.of(given).settings, resume)
     resuming = resume and folder.manifest.exists()
-    plan = Plan.of(stored_settings(folder, given) | given if resuming else given)
+    plan = Plan.of(stored_settings(folder, given) | given if resuming else given, resuming)
     if not resuming and not folder.is_vacant():
         raise HdsaError(f"{folder.path} already exists and is never overwritten. Name a new --out, or add --resume.")
     try:
         with folder.locked():
-            if folder.manifest.exists() != resuming:
+            if not resuming and not folder.is_vacant():
                 raise HdsaError(f"Another process has just trained into {folder.path}. Name another --out.")
-            return _train(plan, folder, hooks, started) | {"run": str(folder.path)}
+            return train_as_planned(plan, folder, hooks, started) | {"run": str(folder.path)}
     except BaseException as error:
-        if not isinstance(error, RunBusy) and folder.is_vacant():
+        if not isinstance(error, RunBusy) and folder.is_vacant() and not folder.manifest.exists():
             with suppress(OSError):
                 (folder.path / LOCK).unlink(missing_ok=True)
                 folder.path.rmdir()
         raise
 
 
-def _train(plan: Plan, folder: RunFolder, hooks: Sequence[Hook], started: float) -> dict[str, Any]:
-    manifest = folder.read_manifest() if folder.manifest.exists() else None
-    changes, raised = setting_changes(manifest["settings"], plan.settings) if manifest else ([], False)
+def train_as_planned(plan: Plan, folder: RunFolder, hooks: Sequence[Hook], started: float) -> dict[str, Any]:
+    settings, manifest = plan.settings, None if folder.is_vacant() else folder.read_manifest()
+    changes, raised = setting_changes(manifest["settings"], settings) if manifest else ([], False)
     _refuse_changes(folder, changes)
-    if plan.settings.checkpoint and not folder.checkpoints():
-        Weights.open(plan.settings.checkpoint)  # a wrong path fails now, not after word2vec
+    folder.mend_best()
+    # Before word2vec, so that a wrong path fails at once.
+    donor = Donor(settings) if settings.checkpoint and not (folder.checkpoints() or folder.result.exists()) else None
+    if settings.distill:
+        RunFolder(settings.distill).read_manifest()
     sources = open_sources(plan)
     origin = provenance(plan.registry, sources)
+    if settings.distill:
+        origin["data"]["distill"] = file_checksum(RunFolder(settings.distill).best)
     if manifest:
         _refuse_changes(folder, differences(_inputs(manifest["provenance"]), _inputs(origin)))
         if folder.result.exists() and not raised:
             log.info("%s has already finished.", folder.path)
-            return read_json(folder.result)
+            return folder.read_result()
         if folder.result.exists() and not folder.checkpoints():
             raise HdsaError(
                 f"{folder.path} has no checkpoints to go on from. Start a new run from it with --checkpoint."
             )
 
-    from hdsa.training.course import run_session
+    from hdsa.training.course import run_course  # slow to import
 
-    prepared = _prepared(plan, sources)
-    origin["vectors"] = prepared.lexicon.record
-    if manifest:
-        _refuse_changes(folder, differences_in(["recipe"], manifest["provenance"]["vectors"], origin["vectors"]))
-    return run_session(plan, prepared, folder, origin, hooks, started)
+    if settings.threads:
+        limit_threads(settings.threads)
+    sources.describe()
+    prepared = (
+        _prepared_as_before(plan, sources, folder) if folder.checkpoints() else prepared_anew(plan, sources, donor)
+    )
+    return run_course(plan, prepared, folder, origin | {"vectors": prepared.lexicon.record}, donor, hooks, started)

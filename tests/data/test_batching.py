@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hdsa.data.batches.packing import Shape, fill_lanes
-from hdsa.data.schema import TARGET
 from tests.helpers import trainer_for, write_corpus
 
 
@@ -43,4 +42,4 @@ def test_half_of_a_batch_is_target_and_has_no_labels(tiny, tiny_target):
     (batch,) = trainer_for(**tiny, target=tiny_target, method="dann").batches[0]
     real = batch.weight > 0
     assert np.bincount(batch.domain[real]).tolist() == [4, 4]
-    assert ((batch.label < 0) == (batch.domain == TARGET))[real].all()
+    assert ((batch.label < 0) == (batch.domain == batch.target))[real].all()

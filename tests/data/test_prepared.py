@@ -2,13 +2,11 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import hdsa
 from hdsa.config import Settings
 from hdsa.data.cache import cached
-from hdsa.data.corpus.ratings import DROPPED, IncomparableScales, Scale
 from hdsa.data.text.texts import PADDING, UNKNOWN, cut
 from hdsa.data.text.vocabulary import RESERVED, Vocabulary
 from tests.helpers import CLEAN, lines_of, rated, trainer_for, write_corpus
@@ -87,33 +85,9 @@ def test_trap_9_rare_and_unseen_ids_share_one_trained_row(tiny):
     assert data.scored["dev"].examples.user.tolist() == [0, 0]
 
 
-def test_trap_10_scales():
-    ten, five = Scale.of([1, 4, 7, 10]), Scale.of([2, 5])
-    assert (ten.classes, five.classes) == (list(range(1, 11)), [1, 2, 3, 4, 5])
-    folded_labels = five.compare([1, 10])
-    assert (folded_labels.truth(range(1, 11)) + 1).tolist() == [(rating + 1) // 2 for rating in range(1, 11)]
-    assert folded_labels.fold == "labels folded from 10 to 5 classes"
-    assert ten.compare([1, 5]).fold_probabilities(np.arange(10)[None]).tolist() == [[1, 5, 9, 13, 17]]
-    with pytest.raises(IncomparableScales, match="neither scale divides"):
-        five.compare([1, 2])
-
-
-def test_label_maps_and_word_labels():
-    polarity = Scale.of(range(1, 6), "1-2,4+5")
-    assert polarity.own().truth(range(1, 6)).tolist() == [0, 0, DROPPED, 1, 1]
-    assert polarity.compare([1, 5]).truth([3, 4]).tolist() == [DROPPED, 1]
-    assert polarity.compare([1, 2]).truth([1, 2]).tolist() == [0, 1]
-    assert Scale.of(["Pos", "Neg", "Neutral"]).classes == ["Neg", "Neutral", "Pos"]
-    assert polarity.compare([1, 4]).truth([3]).tolist() == [DROPPED]
-    assert Scale.of([-1, 1]).own([0]).truth([-1, 0, 1]).tolist() == [0, -1, 1]
-    with pytest.raises(IncomparableScales, match="cannot be matched"):
-        Scale.of(["neg", "pos"]).compare(["fresh", "rotten"])
-    assert Scale.of(["high", "low"], "low,high").classes == ["low", "high"]
-
-
 def test_trap_12_drop_is_seeded(tiny):
     def kept(seed):
-        return trainer_for(**tiny, drop=0.5, seed=seed).data.source_rows.tolist()
+        return trainer_for(**tiny, drop=0.5, seed=seed).data.source.index.tolist()
 
     assert len(kept(0)) == 6
     assert kept(0) == kept(0) != kept(1)

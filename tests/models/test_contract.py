@@ -7,46 +7,35 @@ import pytest
 
 import hdsa
 from hdsa.backend import tf
-from hdsa.data.batches.batch import lane_batch
-from hdsa.data.batches.packing import Packing, Steps
 from hdsa.errors import HdsaError
-from hdsa.models.module import Pass, assign
+from hdsa.models.module import Pass, arrays_of
 from hdsa.registry import ENCODERS, METHODS, Registry
-from hdsa.runs.folder import load_arrays, save_arrays
-from hdsa.scoring.scorer import lane_inputs
+from hdsa.training.contract import check_gradients, check_predictions
 from tests.helpers import CLEAN, PLUGIN, lines_of, quick_train, trainer_for, uncompiled, write_corpus
 
+ON_LABELS = [name for name in METHODS if name != "distill"]
 
-@pytest.mark.parametrize("method", METHODS)
+
+@pytest.mark.parametrize("method", ON_LABELS)
 @pytest.mark.parametrize("encoder", ENCODERS)
 def test_trains_saves_loads_and_ignores_its_neighbours(request, tiny, tiny_target, encoder, method):
-    """The last of these is trap 5. One of the reviews is empty."""
+    """One of the reviews is empty."""
     corpus = write_corpus(Path("c"), ["u01\t\tp01\t\t3\t\t<sssss>\n", *lines_of(CLEAN)[:5]])
-    backbone = {"backbone": request.getfixturevalue("backbone"), "backbone_lr": 1} if encoder == "pretrained" else {}
-    settings = tiny | backbone | {"dataset": corpus, "target": tiny_target, "max_sen_len": 3, "batch_size": 12}
-    trainer = trainer_for(**settings, encoder=encoder, method=method, embedding_lr=1, average=0)
-    before = {name: variable.numpy() for name, variable in trainer.model.variables().items() if variable.trainable}
+    backbone = "backbone" in ENCODERS[encoder].needs
+    sizes = {"backbone": request.getfixturevalue("backbone"), "backbone_lr": 1} if backbone else {}
+    settings = tiny | sizes | {"dataset": corpus, "target": tiny_target, "batch_size": 12, "max_doc_len": 2}
+    trainer = trainer_for(**settings, max_sen_len=8 if backbone else 3, encoder=encoder, method=method, average=0)
+    if encoder == "bow" or method == "naive":
+        check_gradients(trainer)
+    before = arrays_of(trainer.training_step.variables)
     with uncompiled():
-        outputs = trainer.training_step(trainer.batches[0], dict.fromkeys(trainer.training_step.scalar_names, 0.1), 0)
-    assert np.isfinite(list(outputs.values())).all()
-    save_arrays(Path("w.npz"), {name: variable.numpy() for name, variable in trainer.model.variables().items()})
-    after = load_arrays(Path("w.npz"))
-    cancelled_by_softmax = ("key/bias", "pool/bias")
-    assert [
-        name for name in before if (before[name] == after[name]).all() and not name.endswith(cancelled_by_softmax)
-    ] == []
-
-    loaded = Registry().build(trainer.settings.replace(seed=1), trainer.data.schema)
-    assign(loaded.variables(), after)
-    examples, peer = trainer.data.source, len(loaded.peers) - 1
-    packing = Packing(examples, Steps(7, 4))
-    together = trainer.model.predict(
-        peer, tf.nest.map_structure(tf.constant, packing.batch(packing.need, np.ones(6))), Pass()
-    )
-    assert np.isfinite(together.logits).all()
-    for rows in ([0], [4, 2]):
-        alone = loaded.predict(peer, lane_batch(*map(tf.constant, lane_inputs(examples.take(np.array(rows))))), Pass())
-        np.testing.assert_allclose(alone.logits, together.logits.numpy()[rows], atol=1e-5)
+        for step in range(1 + backbone):  # attention that starts out even passes no gradient on at first
+            scalars = dict.fromkeys(trainer.training_step.scalar_names, 0.1)
+            assert np.isfinite(list(trainer.training_step(trainer.batches[step], scalars, step).values())).all()
+    after, cancelled_by_softmax = arrays_of(trainer.model.variables()), ("key/bias", "pool/bias")
+    still = [name for name in before if (before[name] == after[name]).all() and not name.endswith(cancelled_by_softmax)]
+    assert still == []
+    check_predictions(trainer, Registry())
 
 
 def test_trap_5_padding_gets_no_attention(tiny):
@@ -68,7 +57,7 @@ def libsvm():
     return "books.svm"
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", ON_LABELS)
 def test_libsvm_trains_bow_under_any_method(tiny, libsvm, method):
     settings = tiny | {"dataset": libsvm, "target": libsvm, "encoder": "bow", "lr": 0.1, "max_steps": 8, "dropout": 0}
     result = quick_train("run", **settings, method=method)

@@ -5,7 +5,6 @@ import pytest
 
 import hdsa
 from hdsa.backend import tf
-from hdsa.data.schema import SOURCE, TARGET
 from hdsa.models.layers import flip_gradient
 from hdsa.models.module import Pass
 from hdsa.models.peer import cross_entropy
@@ -69,7 +68,7 @@ def test_daml_has_a_prober_for_each_other_peer_and_predicts_as_its_authors_do(se
 def test_coral_is_the_distance_between_covariances(setup):
     model, batch = setup("coral")
     vectors, real = model.peers[0](batch, Pass()).encoding.vector.numpy(), batch.weight.numpy() > 0
-    source, target = (np.cov(vectors[real & (batch.domain.numpy() == domain)].T) for domain in (SOURCE, TARGET))
+    source, target = (np.cov(vectors[real & (batch.domain.numpy() == domain)].T) for domain in (0, 1))
     loss = model.losses(batch, Pass(scalars={"coral_weight": 1.0})).terms["coral"]
     assert float(loss) == pytest.approx(((source - target) ** 2).sum() / (4 * 8**2), rel=1e-3)
 

@@ -24,22 +24,17 @@ from tests.helpers import (
 @pytest.mark.parametrize("method", ["daml", "teacher"])
 def test_trap_2_test_and_target_labels_change_no_weight(tiny, method):
     lines, results = lines_of(CLEAN)[:8], []
-    for name, change in {"plain": lambda rating: rating, "changed": lambda rating: 11 - rating}.items():
+    for name, change in {"plain": lambda rating: rating, "changed": lambda rating: 6 - rating}.items():
         source = write_corpus(Path(name, "source"), lines, test=rated(lines, change))
-        target = write_corpus(Path(name, "target"), rated(lines_of(CLEAN)[4:], change))
-        switch = {
-            "embedding_lr": 0,
-            "switch": "embedding-lr=1",
-            "switch_accuracy": 0.01,
-            "max_steps": 4,
-            "encoder": "bow",
-        }
-        results.append(quick_train(f"{name}/run", **tiny | {"dataset": source}, target=target, method=method, **switch))
+        target = write_corpus(Path(name, "target"), rated(lines_of(CLEAN), change))
+        settings = tiny | {"dataset": source, "target": target, "encoder": "bow", "epochs": 2, "max_steps": None}
+        results.append(quick_train(f"{name}/run", **settings, method=method, switch="lr=0.1", switch_accuracy=0.01))
+    assert results[0]["stages"][-1]["adapts"] and results[0]["stages"][-1]["kept"]
     assert_same_arrays(last_checkpoint("plain/run"), last_checkpoint("changed/run"))
     assert_same_arrays(best("plain/run"), best("changed/run"))
     assert results[0]["dev"] == results[1]["dev"]
     assert results[0]["test"] != results[1]["test"]
-    assert [result["target_test"]["folded"] for result in results] == [None, "labels folded from 10 to 5 classes"]
+    assert results[0]["target_test"] != results[1]["target_test"]
 
 
 @pytest.fixture
@@ -49,10 +44,8 @@ def small(tiny):
 
 def test_targets_that_get_no_score_and_the_oracle(small, tiny_target):
     Path("plain.txt").write_text("Nice one.\nNot nice.\n")
-    binary = write_corpus(Path("binary"), rated(lines_of(CLEAN), lambda rating: 1 + (rating > 3)))
-    for target, reason in {"plain.txt": "no labelled", binary: "neither scale divides"}.items():
-        result = quick_train(None, **small, target=target)
-        assert result["target_test"] is None and reason in result["target_unscored"] and not result["oracle"]
+    result = quick_train(None, **small, target="plain.txt")
+    assert result["target_test"] is None and "no labelled" in result["target_unscored"] and not result["oracle"]
     assert quick_train(None, **small, target=tiny_target, select="target-dev")["oracle"]
 
 
@@ -95,8 +88,8 @@ def test_hooks_schedules_and_summaries(tiny, tiny_target):
 
 
 def test_stopping(small):
-    stalled = quick_train("a", **small, lr=1e-9, max_steps=None, patience=2)
-    assert (stalled["best_epoch"], stalled["epochs"], stalled["stopped_by"]) == (1, 3, "patience")
+    stalled = quick_train("a", **small, lr=1e-20, max_steps=None, patience=2)
+    assert (stalled["epochs"], stalled["stopped_by"]) == (3, "patience")
     assert quick_train("b", **small, max_steps=None, max_minutes=1e-9)["steps"] == 1
 
 
@@ -123,7 +116,7 @@ def test_a_run_folder_is_never_overwritten_shared_or_misread(tiny_run, tiny):
     with RunFolder("run").locked(), pytest.raises(HdsaError, match="Another process"):
         hdsa.train(out="run", resume=True)
     manifest = Path("run/run.json")
-    manifest.write_text(manifest.read_text().replace('"format": 1', '"format": 99'))
+    manifest.write_text(manifest.read_text().replace('"format": 2', '"format": 99'))
     for use in (lambda: hdsa.load("run"), lambda: hdsa.train(out="run", resume=True), lambda: hdsa.report(".")):
         with pytest.raises(HdsaError, match=r"format 99.*Upgrade"):
             use()

@@ -4,7 +4,7 @@ import pytest
 
 from hdsa.backend import tf
 from hdsa.training.optimizer import RULES, Gradient, Optimizer
-from tests.helpers import trainer_for, uncompiled
+from tests.helpers import PLUGIN, trainer_for, uncompiled
 
 STOCK = {
     "adam": lambda: keras.optimizers.Adam(0.1, epsilon=1e-8),
@@ -49,10 +49,10 @@ def test_trap_1_a_frozen_table_gets_no_gradient(tiny):
     assert not any("word_embedding" in name for name in trainer_for(**tiny, embedding_lr=0).training_step.variables)
 
 
-def test_shards_add_up_to_the_whole_batch(tiny, tiny_target):
-    exact = {"optimizer": "sgd", "lr": 1, "dropout": 0, "precision": "float32", "embedding_lr": 1}
-    whole, parts = (
-        movement(trainer_for(**tiny | {"shards": n}, **exact, target=tiny_target, method="dann")) for n in (1, 3)
-    )
+@pytest.mark.parametrize("method", ["daml", "coral", "mmd"])
+def test_shards_change_no_loss_and_no_dropout_mask(tiny, tiny_target, method):
+    exact = {"optimizer": "sgd", "lr": 1, "precision": "float32", "embedding_lr": 1, "max_sen_len": 4, "max_doc_len": 2}
+    settings = tiny | exact | {"target": tiny_target, "method": method, "plugin": PLUGIN.with_name("mmd.py")}
+    whole, parts = (movement(trainer_for(**settings | {"shards": n})) for n in (1, 3))
     for name in whole:
         np.testing.assert_allclose(parts[name], whole[name], atol=1e-6, err_msg=name)

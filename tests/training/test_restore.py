@@ -5,12 +5,24 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import hdsa
 from hdsa.backend import tf
 from hdsa.data.schema import Schema
 from hdsa.errors import HdsaError
+from hdsa.runs.donor import Donor
+from hdsa.runs.folder import RunFolder
 from hdsa.runs.restore import restore
 from hdsa.runs.weights import Weights
-from tests.helpers import CLEAN, assert_same_arrays, best, lines_of, quick_train, trainer_for, write_corpus
+from tests.helpers import (
+    CLEAN,
+    assert_same_arrays,
+    best,
+    lines_of,
+    probabilities,
+    quick_train,
+    trainer_for,
+    write_corpus,
+)
 
 TABLE = "peer0/encoder/word_embedding"
 
@@ -21,7 +33,7 @@ def weights(trainer):
 
 def restored(**settings):
     trainer = trainer_for(**settings)
-    return trainer, restore(trainer.model, trainer.settings, trainer.data.schema)
+    return trainer, restore(trainer.model, Donor(trainer.settings), trainer.data.schema)
 
 
 def test_rows_are_matched_by_key(tiny, tiny_run):
@@ -44,7 +56,7 @@ def test_an_encoder_loads_into_each_peer(tiny, tiny_run, tiny_target):
     name = "encoder/words/rnn/forward/kernel"
     for peer in ("peer0", "peer1"):
         np.testing.assert_array_equal(weights(trainer)[f"{peer}/{name}"], best(tiny_run)[f"peer0/{name}"])
-    assert {"peer1/classifier/kernel", "discriminator0/hidden/kernel"} <= set(record["fresh"])
+    assert {"peer1/classifier/kernel", "discriminator0/kernel"} <= set(record["fresh"])
     assert {"peer0/classifier/kernel", "peer0/encoder/user_embedding"} <= set(record["unused"])
 
 
@@ -52,14 +64,45 @@ def test_a_wrong_shape_is_named_before_anything_is_assigned(tiny, tiny_run):
     settings = tiny | {"checkpoint": tiny_run, "label_map": "1-2,4-5"}
     trainer = trainer_for(**settings)
     before = weights(trainer)
-    with pytest.raises(HdsaError, match=r"peer0/classifier/kernel has shape.*--restore-exclude 'peer0/classifier/"):
-        restore(trainer.model, trainer.settings, trainer.data.schema)
+    with pytest.raises(HdsaError, match=r"stands for the ratings.*--restore-exclude 'classifier'"):
+        restore(trainer.model, Donor(trainer.settings), trainer.data.schema)
     assert_same_arrays(weights(trainer), before)
     assert "peer0/classifier/bias" in restored(**settings, restore_exclude="classifier")[1]["fresh"]
     with pytest.raises(HdsaError, match="Nothing in"):
         restored(**settings, restore_exclude="*")
     with pytest.raises(HdsaError, match="matches no variable"):
         restored(**settings, restore_include="encodr")
+
+
+def test_the_donors_words_users_products_and_sizes_are_kept(tiny, tiny_run):
+    corpus = write_corpus(Path("c"), [f"new\t\tnew\t\t{rating}\t\tbrand new bread\n" for rating in range(1, 6)])
+    settings = {"dataset": corpus, "cache_dir": tiny["cache_dir"], "checkpoint": tiny_run}
+    quick_train("run", **settings, encoder="nscupa", lr=1e-9)
+    donor, tuned = hdsa.load(tiny_run), hdsa.load("run")
+    assert set(tuned.schema.vocabulary.words) == {*donor.schema.vocabulary.words, "brand", "new"}
+    assert set(tuned.schema.users) == {*donor.schema.users, "new"}
+    assert (tuned.settings.hidden_size, tuned.settings.id_dim, tuned.schema.emb_dim) == (8, 4, 6)
+    inputs = ["The soup was cold and bad."], ["u01"], ["p02"]
+    np.testing.assert_allclose(*(probabilities(model.predict(*inputs)) for model in (donor, tuned)), atol=1e-5)
+    assert len(trainer_for(**settings, restore_exclude="word_embedding").data.schema.vocabulary) == 2 + 3
+
+
+def test_a_classifier_with_reversed_classes_is_refused(tiny):
+    quick_train("donor", **tiny, encoder="bow", label_map="1-2,4-5")
+    with pytest.raises(HdsaError, match=r"\[\[1, 2\], \[4, 5\]\].*\[\[4, 5\], \[1, 2\]\]"):
+        restored(**tiny, checkpoint="donor", label_map="4-5,1-2")
+    assert restored(**tiny, checkpoint="donor", label_map="1-2,4-5")[1]["fresh"] == []
+
+
+@pytest.mark.parametrize("method", ["sml", "daml"])
+def test_the_peer_that_the_donor_reports_is_taken(tiny, tiny_target, method):
+    quick_train("donor", **tiny, encoder="bow", target=tiny_target, method=method, lr=0.1)
+    folder = RunFolder("donor")
+    folder.save_weights(folder.best, folder.read_best() | {"choice": np.array([0, 1], np.float32)})
+    quick_train("run", **tiny, checkpoint="donor", lr=1e-9)
+    np.testing.assert_allclose(
+        *(probabilities(hdsa.load(run).predict_file(CLEAN)) for run in ("donor", "run")), atol=1e-5
+    )
 
 
 def test_frozen_parts_stay_as_restored(tiny, tiny_run):

@@ -1,11 +1,32 @@
 """What a model sees of some reviews. Layout is data: the layers take any number of lanes."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 from hdsa.backend import tf
-from hdsa.data.schema import SOURCE, TARGET
 
 Tensor: TypeAlias = Any
+
+
+class Padded(NamedTuple):
+    """One sequence a row, from the left and filled up with zeros, as ordinary layers expect."""
+
+    values: Tensor  # [sequences, steps, width]
+    mask: Tensor  # [sequences, steps] True where there is an item
+
+    def apply(self, layer: Callable[[Tensor], Tensor]) -> "Padded":
+        """The layer's output, with zeros for the padding again."""
+        return Padded(tf.where(self.mask[..., None], layer(self.values), 0.0), self.mask)
+
+    def mean(self) -> Tensor:
+        """[sequences, width]. Zero for an empty sequence."""
+        lengths = tf.reduce_sum(tf.cast(self.mask, tf.float32), 1, keepdims=True)
+        return tf.reduce_sum(self.values, 1) / tf.maximum(lengths, 1)
+
+    def max(self) -> Tensor:
+        """[sequences, width]. Zero for an empty sequence."""
+        highest = tf.reduce_max(tf.where(self.mask[..., None], self.values, tf.float32.min), 1)
+        return tf.where(self.mask[:, :1], highest, 0.0)
 
 
 class Layout(NamedTuple):
@@ -28,6 +49,15 @@ class Layout(NamedTuple):
         """[sequences, ...] -> [steps, lanes, ...], with zeros for the padding."""
         return tf.gather(tf.pad(values, [[0, 1]] + [[0, 0]] * (values.shape.rank - 1)), self.segments)
 
+    def padded(self, table: Tensor) -> Padded:
+        """The sequences, one to a row. `table` is [rows, width]: what `positions` points into."""
+        segments, positions = (tf.reshape(tf.transpose(grid), [-1]) for grid in (self.segments, self.positions))
+        first = tf.math.unsorted_segment_min(tf.range(tf.size(segments)), segments, self.count + 1)[:-1]
+        step = tf.range(tf.shape(self.segments)[0])
+        mask = step < self.sum(tf.ones_like(self.segments))[:, None]
+        cells = tf.where(mask, first[:, None], 0) + tf.where(mask, step, 0)
+        return Padded(tf.gather(positions, cells), mask).apply(lambda rows: tf.gather(table, rows))
+
 
 class Batch(NamedTuple):
     word_ids: Tensor  # [rows] the table that `words.positions` points into
@@ -37,24 +67,53 @@ class Batch(NamedTuple):
     user: Tensor  # [reviews]
     product: Tensor  # [reviews]
     features: Tensor  # [reviews, features]
-    label: Tensor  # [reviews] class; negative for every target review
-    domain: Tensor  # [reviews] SOURCE or TARGET
+    label: Tensor  # [reviews] class; negative if the review has no label
+    domain: Tensor  # [reviews] the sources count from 0, and the target comes last
     index: Tensor  # [reviews] place in its split
-    weight: Tensor  # [reviews] 1 / (reviews of its domain in the whole batch); 0 for padding
+    weight: Tensor  # [reviews] 1; 0 for padding
+    # Only in training:
+    counts: Tensor = ()  # [domains, 2] unlabelled and labelled reviews in the whole batch, of which this is a shard
+    row: Tensor = ()  # [reviews] place among all that the stage draws from
+    soft: Tensor = ()  # [reviews, classes] probabilities to learn; zeros if the review has none
 
-    def weights(self, domain: int) -> Tensor:
+    @property
+    def domains(self) -> int:
+        return self.counts.shape[0]
+
+    @property
+    def target(self) -> int:
+        return self.domains - 1
+
+    def members(self, domain: int) -> Tensor:
+        """[reviews] 1 for each review of the domain, else 0."""
         return self.weight * tf.cast(tf.equal(self.domain, domain), tf.float32)
+
+    def _mean(self, values: Tensor, members: Tensor, counts: Tensor) -> Tensor:
+        return tf.reduce_sum(values * members) / tf.maximum(tf.reduce_sum(counts), 1)
 
     def source_mean(self, values: Tensor) -> Tensor:
         """This shard's part of the mean of [reviews] `values` over the batch's source reviews. Shards add up."""
-        return tf.reduce_sum(values * self.weights(SOURCE))
+        return self._mean(values, self.weight - self.members(self.target), self.counts[:-1])
 
     def target_mean(self, values: Tensor) -> Tensor:
-        return tf.reduce_sum(values * self.weights(TARGET))
+        return self._mean(values, self.members(self.target), self.counts[-1])
+
+    def labelled_mean(self, values: Tensor) -> Tensor:
+        return self._mean(values, self.weight * tf.cast(self.label >= 0, tf.float32), self.counts[:, 1])
+
+    def review_mean(self, values: Tensor) -> Tensor:
+        return self._mean(values, self.weight, self.counts)
 
     def mean(self, values: Tensor) -> Tensor:
-        """Over both domains, each counting half."""
-        return tf.reduce_sum(values * self.weight) / 2
+        """Over the domains in the batch, each counting the same."""
+        sizes = tf.reduce_sum(self.counts, 1)
+        return self._mean(values, self.weight / tf.gather(tf.maximum(sizes, 1), self.domain), tf.sign(sizes))
+
+    def sentence_keys(self) -> Tensor:
+        """[sentences] a number for each that does not depend on which other reviews are in the shard."""
+        owners, reviews = self.words.owners, tf.size(self.index)
+        rows = tf.range(tf.size(owners))
+        return rows + tf.gather(7 * self.index - tf.math.unsorted_segment_min(rows, owners, reviews), owners)
 
 
 def _one_to_a_lane(lengths: Tensor, owners: Tensor) -> Layout:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from joblib import cpu_count
 
-from hdsa.config import DataSettings
+from hdsa.config import DataSettings, Settings
 from hdsa.data.cache import cached
 from hdsa.data.corpus import published
 from hdsa.data.corpus.sources import Sources
@@ -36,6 +36,19 @@ class Lexicon:
     vocabulary: Vocabulary
     vectors: np.ndarray | None  # [words, width]
     record: dict[str, Any]
+
+    def extended(self, words: Sequence[str]) -> "Lexicon":
+        """With these words too. The vectors of those that it lacked are zero, until they are restored."""
+        added = [word for word in words if word not in self.vocabulary.ids]
+        vocabulary = Vocabulary([*self.vocabulary.words, *added], self.vocabulary.sparse)
+        return Lexicon(
+            vocabulary, None if self.vectors is None else np.pad(self.vectors, [[0, len(added)], [0, 0]]), self.record
+        )
+
+
+class _EveryWord:
+    def __contains__(self, word: object) -> bool:
+        return True
 
 
 def _count_words(splits: Sequence[Split], sparse: bool, text_file: Path) -> Counter[str]:
@@ -86,7 +99,7 @@ def _embeddings_file(settings: DataSettings) -> Path | None:
     return Path(settings.embeddings) if settings.embeddings else None
 
 
-def build_lexicon(sources: Sources, settings: DataSettings, with_vectors: bool) -> Lexicon:
+def build_lexicon(sources: Sources, settings: Settings, with_vectors: bool) -> Lexicon:
     if settings.backbone:
         backbone = find_backbone(settings.backbone, settings.max_sen_len)
         sums = [file_checksum(backbone / file) for file in (*DESCRIPTION, WEIGHTS)]
@@ -99,6 +112,11 @@ def build_lexicon(sources: Sources, settings: DataSettings, with_vectors: bool) 
     sparse = "sparse" in splits[0].survey.has
     file = _embeddings_file(settings) if with_vectors else None
     file_sum = file and (file_checksum(file) if sources.embeddings == "published" else sources.embeddings)
+
+    def build_from_file(folder: Path) -> None:
+        known = read_vectors(Path(str(file)), _EveryWord())
+        Vocabulary(words := [*RESERVED, *known]).save(folder)
+        np.save(folder / "vectors.npy", _table(words, known))
 
     def build(folder: Path) -> None:
         text_file = folder / "text.txt"
@@ -117,7 +135,9 @@ def build_lexicon(sources: Sources, settings: DataSettings, with_vectors: bool) 
 
     recipe = file_sum or [settings.emb_dim or DEFAULT_WIDTH, settings.word2vec, settings.word2vec_epochs]
     key = [list(by_text), settings.min_count, settings.max_words, with_vectors and recipe]
-    folder = cached(settings.cache_dir, "words", key, build)
+    whole_file = file and settings.words == "embeddings"
+    key = [file_sum] if whole_file else key
+    folder = cached(settings.cache_dir, "words", key, build_from_file if whole_file else build)
     vectors = np.load(folder / "vectors.npy") if with_vectors else None
     if file and vectors is not None and settings.emb_dim not in (None, vectors.shape[1]):
         raise bad_file(file, None, f"its vectors are {vectors.shape[1]} wide. Leave --emb-dim {settings.emb_dim} out.")

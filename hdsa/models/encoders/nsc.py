@@ -15,8 +15,10 @@ class Level(Module):
         self.rnn = Bidirectional(blueprint, cell, inputs)
         self.pool = Attention(blueprint, blueprint.settings.hidden_size, ids) if attends else MeanPool()
 
-    def __call__(self, inputs: Tensor, layout: Layout, ids: dict[str, Tensor], pass_: Pass) -> tuple[Tensor, Tensor]:
-        return self.pool(self.rnn(pass_.dropout(inputs), layout, pass_), layout, ids, pass_)
+    def __call__(
+        self, inputs: Tensor, layout: Layout, ids: dict[str, Tensor], pass_: Pass, keys: Tensor = None
+    ) -> tuple[Tensor, Tensor]:
+        return self.pool(self.rnn(pass_.dropout(inputs, keys), layout, pass_), layout, ids, pass_)
 
 
 def word_inputs(embedding: Tensor, batch: Batch, pass_: Pass) -> Tensor | Rows:
@@ -24,8 +26,10 @@ def word_inputs(embedding: Tensor, batch: Batch, pass_: Pass) -> Tensor | Rows:
 
 
 def read_hierarchy(levels: list[Level], words: Tensor, batch: Batch, ids: dict[str, Tensor], pass_: Pass) -> Encoding:
-    sentences, word_attention = levels[0](words, batch.words, ids, pass_)  # [sentences, hidden]
-    reviews, sentence_attention = levels[1](sentences, batch.sentences, ids, pass_)  # [reviews, hidden]
+    sentences, word_attention = levels[0](words, batch.words, ids, pass_, batch.word_ids)  # [sentences, hidden]
+    reviews, sentence_attention = levels[1](
+        sentences, batch.sentences, ids, pass_, batch.sentence_keys()
+    )  # [reviews, hidden]
     return Encoding(reviews, word_attention, sentence_attention)
 
 

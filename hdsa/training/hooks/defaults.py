@@ -2,11 +2,9 @@
 
 from collections.abc import Sequence
 
-from hdsa.methods.teacher import Teacher
-from hdsa.training.hooks import Hook
+from hdsa.hook import Hook
 from hdsa.training.hooks.journal import Journal
 from hdsa.training.hooks.saving import Save
-from hdsa.training.hooks.self_training import SelfTraining
 from hdsa.training.hooks.steering import AverageWeights, Schedule, Switch
 from hdsa.training.hooks.stopping import EarlyStopping, StopAtLimit, StopIfNotFinite
 from hdsa.training.hooks.summaries import Histograms, Importance
@@ -14,7 +12,7 @@ from hdsa.training.trainer import Trainer
 
 
 def all_hooks(trainer: Trainer, added: Sequence[Hook]) -> list[Hook]:
-    settings, target, journal = trainer.settings, trainer.data.target, Journal()
+    settings, journal = trainer.settings, Journal()
     hooks: list[Hook | None] = [
         StopIfNotFinite(),
         Schedule(),
@@ -24,7 +22,6 @@ def all_hooks(trainer: Trainer, added: Sequence[Hook]) -> list[Hook]:
         *added,
         AverageWeights() if settings.average else None,
         journal,
-        SelfTraining(trainer, target) if target and isinstance(trainer.model, Teacher) else None,
         Histograms(journal) if settings.histograms_every else None,
         Importance(journal) if settings.importance_every else None,
         Save(),

@@ -9,13 +9,12 @@ from typing import Any
 
 from hdsa.backend import tf
 from hdsa.errors import HdsaError
+from hdsa.hook import Hook
+from hdsa.scoring.metrics import METRICS
 from hdsa.scoring.runner import Aggregate, Totals
-from hdsa.training.hooks import Hook
 from hdsa.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
-
-EPOCH_SCORES = ("accuracy", "rmse", "mae", "macro_f1")
 
 
 class Journal(Hook):
@@ -70,20 +69,17 @@ class Journal(Hook):
     def after_epoch(self, trainer: Trainer, scores: Mapping[str, Any]) -> None:
         self._record_window(trainer)
         splits = {
-            split: {name: each[name] for name in EPOCH_SCORES} for split, each in scores.items() if split != "train"
+            split: {name: each[name] for name in METRICS if name in each}
+            for split, each in scores.items()
+            if split != "train"
         }
         self._record(trainer, splits)
         loss = f"loss {scores['train']['loss']:.3f}, " if scores["train"] else ""
-        best = " (best)" if trainer.progress.best_step == trainer.progress.step else ""
+        best = " (kept)" if trainer.progress.best_step == trainer.progress.step else ""
         dev = splits["dev"]
-        log.info(
-            "Epoch %d: %sdev accuracy %.2f%%, RMSE %.3f%s",
-            trainer.epoch,
-            loss,
-            100 * dev["accuracy"],
-            dev["rmse"],
-            best,
-        )
+        rmse = f", RMSE {dev['rmse']:.3f}" if "rmse" in dev else ""
+        text = f"dev loss {dev['log_loss']:.4f}, accuracy {dev['accuracy']:.2%}{rmse}"
+        log.info("Epoch %d: %s%s%s", trainer.epoch, loss, text, best)
 
     def end(self, trainer: Trainer) -> None:
         if self.writer:

@@ -5,8 +5,8 @@ import threading
 from collections.abc import Mapping
 from typing import Any
 
-from hdsa.runs.folder import save_arrays
-from hdsa.training.hooks import Hook
+from hdsa.hook import Hook
+from hdsa.models.module import arrays_of
 from hdsa.training.trainer import Trainer
 
 
@@ -27,7 +27,7 @@ class Save(Hook):
             signal.signal(number, handler)
 
     def _checkpoint(self, trainer: Trainer) -> None:
-        trainer.folder.save_checkpoint(trainer.progress.step, trainer.snapshot())
+        trainer.folder.save_checkpoint(*trainer.snapshot())
         if number := self.caught:
             self.caught = None
             signal.raise_signal(number)
@@ -39,8 +39,7 @@ class Save(Hook):
     def after_epoch(self, trainer: Trainer, scores: Mapping[str, Any]) -> None:
         # The best model goes first: a run that dies between the two writes repeats these steps, and writes it again.
         if trainer.progress.best_step == trainer.progress.step:
-            weights = {name: variable.numpy() for name, variable in trainer.average.variables().items()}
-            save_arrays(trainer.folder.best, weights)
+            trainer.folder.save_weights(trainer.folder.best, arrays_of(trainer.average.variables()))
         self._checkpoint(trainer)
 
     def end(self, trainer: Trainer) -> None:

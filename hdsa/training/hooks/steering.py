@@ -7,7 +7,7 @@ from typing import Any
 
 from hdsa.backend import tf
 from hdsa.data.batches.batch import Tensor
-from hdsa.training.hooks import Hook
+from hdsa.hook import Hook
 from hdsa.training.schedules import parse_schedules
 from hdsa.training.step import variables_to_train
 from hdsa.training.trainer import Trainer
@@ -23,7 +23,7 @@ class Schedule(Hook):
 
     def before_step(self, trainer: Trainer) -> None:
         start, end = trainer.progress.stage_start, min(trainer.total_steps, trainer.settings.max_steps or math.inf)
-        progress = (trainer.progress.step - start) / (end - start)
+        progress = trainer.stage_step / (end - start)
         for name in self.shapes.keys() & trainer.scalars.keys():
             trainer.scalars[name] *= float(self.shapes[name](progress))
 
@@ -59,9 +59,13 @@ class AverageWeights(Hook):
 
     def after_step(self, trainer: Trainer, outputs: Mapping[str, float]) -> None:
         step, last = trainer.progress.step, self.state.get("step", 0)
-        if step % self.EVERY == 0 or step % trainer.batches.steps_per_epoch == 0 or trainer.progress.stopped:
+        if (
+            step % self.EVERY == 0
+            or trainer.stage_step % trainer.batches.steps_per_epoch == 0
+            or trainer.progress.stopped
+        ):
             # Early on, the average forgets faster, so that it is not held back by the first weights.
-            age = step - trainer.progress.stage_start
+            age = trainer.stage_step
             decay = min(trainer.settings.average, age / (age + 9))
             self.update(tf.constant(1 - decay ** (step - last)))
             self.state["step"] = step

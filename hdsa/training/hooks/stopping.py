@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from hdsa.errors import HdsaError
-from hdsa.training.hooks import Hook
+from hdsa.hook import Hook
 from hdsa.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
@@ -36,8 +36,7 @@ class EarlyStopping(Hook):
                 log.info("The run stopped for lack of gains on dev. Raise --patience too, to go further.")
 
     def after_epoch(self, trainer: Trainer, scores: Mapping[str, Any]) -> None:
-        last_gain = max(trainer.progress.best_epoch, trainer.progress.stage_start // trainer.batches.steps_per_epoch)
-        if 0 < trainer.settings.patience <= trainer.epoch - last_gain:
+        if 0 < trainer.settings.patience <= trainer.epoch - trainer.progress.gain_epoch:
             trainer.stop("patience")
 
 

@@ -8,10 +8,9 @@ import numpy as np
 from hdsa.backend import tf
 from hdsa.data.batches.batch import Batch, Tensor
 from hdsa.data.schema import Examples
+from hdsa.hook import Hook
 from hdsa.models.module import Pass
 from hdsa.scoring.attribution import Attributor
-from hdsa.scoring.scorer import lane_inputs, on_lanes
-from hdsa.training.hooks import Hook
 from hdsa.training.hooks.journal import Journal
 from hdsa.training.trainer import Trainer
 
@@ -34,12 +33,12 @@ class Histograms(Hook):
             model.losses(batch, Pass(scalars=scalars, activations=watched))
             return {name: watched[module] for name, module in model.modules().items() if module in watched}
 
-        self.activations = on_lanes(activations, len(trainer.settings.features))
+        self.activations = tf.function(activations, autograph=False)
 
     def after_step(self, trainer: Trainer, outputs: Mapping[str, float]) -> None:
         if (step := trainer.progress.step) % trainer.settings.histograms_every == 0:
             with self.journal.tensorboard(step):
-                for name, values in self.activations(*lane_inputs(trainer.batches.examples(step - 1))).items():
+                for name, values in self.activations(trainer.batches[trainer.stage_step - 1][0]).items():
                     tf.summary.histogram(f"activations/{name}", values)
                     tf.summary.scalar(f"fraction_of_zeros/{name}", tf.math.zero_fraction(values))
 
@@ -79,7 +78,7 @@ class Importance(Hook):
     def after_step(self, trainer: Trainer, outputs: Mapping[str, float]) -> None:
         if (step := trainer.progress.step) % trainer.settings.importance_every:
             return
-        recent = range(max(step - RECENT_BATCHES, trainer.progress.stage_start), step)
+        recent = range(max(trainer.stage_step - RECENT_BATCHES, 0), trainer.stage_step)
         examples = Examples.join([trainer.batches.examples(n) for n in recent])
         texts, weights, words = examples.texts, self.attributor(examples), trainer.data.schema.vocabulary.words
         measure, masses = "gradient x input", np.abs(weights["words"])

@@ -6,7 +6,6 @@ from hdsa.data.prepared import Data
 from hdsa.data.text.texts import Texts
 
 FIVE_STARS = [1, 2, 3, 4, 5]
-USUAL_FOUR_AND_FIVE = np.array([1 / 3, 2 / 3])
 
 
 def _frequencies(texts: Texts, words: int) -> np.ndarray:
@@ -22,16 +21,22 @@ def word_distance(source: Texts, target: Texts, words: int) -> float:
     return float(np.sqrt(max(seen**2 - by_chance**2, 0)))
 
 
-def expected_shares(predicted: np.ndarray, data: Data) -> np.ndarray:
+def expected_shares(predicted: np.ndarray, data: Data, fives: float) -> np.ndarray:
     """Whether a review is positive carries over between domains. How much praise makes five stars does not.
 
     So the further apart the domains are, the more the fours and fives are divided as is usual, and not as predicted.
     """
-    scale, classes_seen = data.schema.scale, np.unique(data.source.label[data.source_rows])
-    if not data.target or scale.groups or scale.classes != FIVE_STARS or len(classes_seen) < len(FIVE_STARS):
+    scale, classes_seen = data.schema.scale, np.unique(data.source.label)
+    if (
+        not fives
+        or not data.target
+        or scale.groups
+        or scale.classes != FIVE_STARS
+        or len(classes_seen) < len(FIVE_STARS)
+    ):
         return predicted
     doubt = min(2 * word_distance(data.source.texts, data.target.texts, len(data.schema.vocabulary)), 1)
-    usual = predicted[3:].sum() * USUAL_FOUR_AND_FIVE
+    usual = predicted[3:].sum() * np.array([1 - fives, fives])
     return np.append(predicted[:3], (1 - doubt) * predicted[3:] + doubt * usual)
 
 
