@@ -1,9 +1,14 @@
 import csv
 import gzip
+import io
 import json
 import re
+import sys
 from pathlib import Path
+from types import SimpleNamespace
+from zipfile import ZIP_DEFLATED, ZipFile
 
+import openpyxl
 import pyarrow
 import pyarrow.parquet
 import pytest
@@ -12,7 +17,8 @@ from hypothesis import strategies as st
 
 from hdsa.backend import tf
 from hdsa.config import Reading
-from hdsa.data.readers import Request, read_reviews
+from hdsa.data.readers import Request, archives, read_reviews, reviews_of_rows
+from hdsa.data.readers.formats import FORMATS
 from hdsa.data.review import MAX_CHARACTERS
 from hdsa.data.text.tokenizer import tokenised
 from hdsa.data.text.vocabulary import words_of
@@ -147,6 +153,10 @@ def test_named_columns_and_features():
     [
         ("text,label\na,4\nb,pos\n", "line 3: the labels mix numbers and words"),
         ("text,label\na,pos\nb,Pos\n", "line 3: .*one spelling"),
+        ("text,label\na,4\nb,3.7\n", "line 3: the rating 3.7 is not a whole or half number"),
+        ("text,label\na,\nb,\n", "none of its reviews has a rating"),
+        ("text,shop.rating,reviews.ratings\na,4,5\n", "could each be the label"),
+        ("5,Boils fast,A good kettle\n", "no text column. The columns are: 1, 2, 3"),
         ("text,label\na, b,4\n", "line 2: 3 fields, 2 expected"),
         ('text,label\na,1\n"cut off,4\n', "line 3: a quoted text is not closed"),
         ("user,text,label\nu,a,4\nTotal,,4\n", "line 3: .*total"),
@@ -164,6 +174,128 @@ def test_libsvm():
     assert [(review.label, review.text) for review in reviews] == [(1, "3:1 7:0.5"), (-1, "")]
     with pytest.raises(HdsaError, match="line 2: this is not a libsvm line"):
         read(written("r.svm", "1 3:1\n0 3:x\n"))
+
+
+def test_a_label_that_is_an_object_is_refused():
+    with pytest.raises(HdsaError, match="line 1: the label is a list or an object"):
+        read(written("r.jsonl", '{"text": "a", "label": {"value": 4}}\n'))
+
+
+def test_ratings_as_sites_write_them():
+    cells = ["★★★½☆", "⭐️⭐️", "4.0 out of 5 stars", "1 star", "3/5", '"2,5"', "N/A"]
+    reviews = read(written("r.csv", "text,rating\n" + "".join(f"a,{cell}\n" for cell in cells)))
+    assert [review.label for review in reviews] == [3.5, 2, 4, 1, 3, 2.5, None]
+
+
+def test_parquet_with_nanosecond_times():
+    times = pyarrow.array([1], pyarrow.timestamp("ns"))
+    columns = {"text": ["a"], "label": [4], "at": times, "edits": pyarrow.ListArray.from_arrays([0, 1], times)}
+    pyarrow.parquet.write_table(pyarrow.table(columns), "r.parquet")
+    (review,) = read_reviews(Path("r.parquet"), Request(labelled=True, id_column="at"))
+    assert (review.text, review.label, review.id) == ("a", 4, "1970-01-01 00:00:00.000000001")
+
+
+def test_a_workbook_reads_like_its_csv():
+    book = openpyxl.Workbook()
+    book.active.append(["About this export"])
+    sheet = book.create_sheet("Reviews")
+    with (REVIEWS / "same" / "yelp.csv").open(encoding="utf-8", newline="") as file:
+        for cells in [["Reviews of 2024"], [], *csv.reader(file)]:
+            sheet.append([int(cell) if cell.isdecimal() else cell for cell in cells])
+    book.save("r.xlsx")
+    assert contents("r.xlsx") == contents(CLEAN)
+    assert read("r.xlsx")[0].line == 4
+    book.copy_worksheet(sheet)
+    book.save("r.xlsx")
+    with pytest.raises(HdsaError, match="several sheets may hold reviews: Reviews, Reviews Copy"):
+        read("r.xlsx")
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_json_arrays(indent, wrapped):
+    rows = [{"text": "a" * (MAX_CHARACTERS // 2), "stars": stars} for stars in (1, float("nan"), 5)]
+    text = json.dumps({"count": 3, "reviews": rows} if wrapped else rows, indent=indent)
+    assert [review.label for review in read(written("r.json", text))] == [1, None, 5]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("r.md", b"# Notes"), ("r.pkl", b"\x80\x04\x00"), ("r.xls", b"\xd0\xcf"), ("r.txt", b"<?xml version='1.0'?>")],
+)
+def test_a_file_of_an_unknown_kind_is_not_one_review_a_line(name, content):
+    Path(name).write_bytes(content)
+    with pytest.raises(HdsaError, match="this kind of file is not read"):
+        read(name, labelled=False)
+
+
+def test_archives_hold_one_file_and_expand_within_a_limit(monkeypatch):
+    text = "text,label\n" + "a,1\n" * 50_000
+    Path("r.csv.gz").write_bytes(gzip.compress(text.encode()))
+    with ZipFile("r.zip", "w", ZIP_DEFLATED) as archive:
+        archive.writestr("data/r.csv", text)
+        archive.writestr("__MACOSX/._r.csv", "")
+    assert next(read_reviews(Path("r.zip"), Request())).text == "a"
+    monkeypatch.setattr(archives, "ALWAYS_ALLOWED_BYTES", 1000)
+    for name in ("r.zip", "r.csv.gz"):
+        with pytest.raises(HdsaError, match="expands to over 100 times"):
+            read(name)
+    with ZipFile("r.zip", "a") as archive:
+        archive.writestr("other.csv", "")
+    with pytest.raises(HdsaError, match="holds 2 files"):
+        read("r.zip")
+
+
+def test_a_review_is_never_taken_for_the_header():
+    with pytest.raises(HdsaError, match="line 1: this line looks like a review"):
+        read(written("r.csv", "pos,Nice\nneg,Poor\npos,Fine\n"), text_column="2", label_column="1")
+    survey = written("r.csv", "What did you think of your stay?,Grade\nNice,5\n")
+    assert [review.text for review in read(survey, text_column="1", label_column="2")] == ["Nice"]
+
+
+def test_rows_are_kept_whole_on_request():
+    file = Path(written("r.csv", "note,text,note\nx,Fine,007\n"))
+    assert next(read_reviews(file, Request(keep_row=True))).row == {"note": "x", "text": "Fine", "note (2)": "007"}
+    assert next(read_reviews(file, Request())).row is None
+
+
+def test_rows_in_memory():
+    rows = [{"Review Text": "Fine", "stars": 4.0}, {"Review Text": float("nan"), "stars": None}]
+    reviews = reviews_of_rows("The table", rows, Request(labelled=True))
+    assert [(review.text, review.label) for review in reviews] == [("Fine", 4), ("", None)]
+    with pytest.raises(HdsaError, match="The table, line 1: the text is a bytes"):
+        list(reviews_of_rows("The table", [{"text": b"Fine"}], Request()))
+
+
+@pytest.mark.parametrize(
+    ("header", "line"),
+    [
+        ("", "{}\n"),
+        ("", '{{"text": "{}"}}\n'),
+        ("", "u\t\tp\t\t1\t\t{}\n"),
+        ("", "__label__1 {}\n"),
+        ("", '"5","{}"\n'),
+        ("id,text\n", "1,{}\n"),
+        ("id\ttext\n", '1\t"{}"\n'),
+    ],
+)
+def test_standard_input_is_never_read_ahead(header, line, monkeypatch):
+    arrived = [header.encode()] if header else []
+
+    class Pipe(io.RawIOBase):
+        def readable(self):
+            return True
+
+        def readinto(self, buffer):
+            data = arrived.pop(0)  # fails if the reader waits for a line that has not come
+            buffer[: len(data)] = data
+            return len(data)
+
+    monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=io.BufferedReader(Pipe())))
+    reviews = read_reviews(Path("-"), Request())
+    for text in ("a", "Second one", "Third one"):
+        arrived.append(line.format(text).encode())
+        assert next(reviews).text == text
 
 
 awkward = st.text(st.sampled_from('ab ,;\t"\n|é😀=\\'), max_size=12)
@@ -184,8 +316,9 @@ def test_what_a_standard_writer_writes_comes_back(rows, delimiter):
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.binary(max_size=40), st.sampled_from([".ss", ".csv", ".tsv", ".jsonl", ".txt", ".svm", ".parquet", ".ss.gz"]))
+@given(st.binary(max_size=40), st.sampled_from([*FORMATS, ".txt", ".ss.gz", ".zip", ".csv.xz", ".pdf"]))
 def test_any_bytes_give_reviews_or_a_message(content, suffix):
+    assume("tfrecord" not in suffix)
     Path("r" + suffix).write_bytes(content)
     try:
         assert read("r" + suffix)

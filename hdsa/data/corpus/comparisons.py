@@ -138,7 +138,8 @@ class _Comparer:
         labels = [label for label in self.counts.labels if label not in strays]
         natural, numbers = natural_classes(labels), numbers_in(labels)
         fits_own = set(map(_spelling, labels)) <= set(map(_spelling, own))
-        if natural == own or (fits_own and (not numbers or not numbers_in(own))):
+        spans_own = fits_own and (labels[0], labels[-1]) == (own[0], own[-1])
+        if natural == own or spans_own or (fits_own and not (numbers and numbers_in(own))):
             return own
         if not numbers or (natural in USUAL_SCALES and (whole_scale or not fits_own) and len(numbers) > 1):
             return natural
@@ -171,9 +172,7 @@ class _Comparer:
         known = set(map(_spelling, theirs))
         for label in self.counts.labels:
             if _spelling(label) not in known:
-                cause = (
-                    f"{self.counts.place(label) or self.where}: the label {label!r} is off the scale, {span(theirs)}."
-                )
+                cause = f"{self.counts.place(label)}: the label {label!r} is off the scale, {span(theirs)}."
                 if theirs == self.scale.labels and self.scale.groups:
                     log.warning("%s The run's --label-map drops it.", cause)
                     continue

@@ -1,8 +1,8 @@
 """How often each label occurs, where it first does, and which labels do not belong."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hdsa.data.corpus.ratings import numbers_in, rank, sorted_labels
@@ -48,7 +48,10 @@ class LabelCounts:
     def place(self, label: Label) -> str:
         """Where a label first occurs, as the start of a message."""
         file, line = self.first[label]
-        return ", ".join(filter(None, [file and str(file), line and f"line {line}"]))
+        return f"{file}, line {line}" if file else "A review"
+
+    def only(self, labels: Collection[Label]) -> "LabelCounts":
+        return replace(self, counts=Counter({label: n for label, n in self.counts.items() if label in labels}))
 
     def strays(self) -> list[Label]:
         """The few labels that would, by themselves, change the scale of the rest."""
@@ -68,9 +71,9 @@ def _stray_group(counts: Mapping[Label, int]) -> list[Label]:
     def share_at_most(labels: Iterable[Label], share: float) -> bool:
         return sum(counts[label] for label in labels) <= max(1, share * total)
 
-    def are_rare(labels: Iterable[Label]) -> bool:
+    def are_rare(labels: Iterable[Label], share: float = 0.002) -> bool:
         """In a small file, any label may occur once."""
-        return total >= 6 * len(counts) and share_at_most(labels, 0.002)
+        return total >= 6 * len(counts) and share_at_most(labels, share)
 
     if len(counts) < 3:
         return []
@@ -86,6 +89,7 @@ def _stray_group(counts: Mapping[Label, int]) -> list[Label]:
     for end, rest in tops + bottoms:
         gap = max(end[0] - rest[-1], rest[0] - end[-1])
         far_off = gap > max(1, rest[-1] - rest[0]) and (len(rest) > 2 or not usual)
-        if (far_off and share_at_most(end, 0.1)) or (are_rare(end) and (gap > 1 or not usual)):
+        beyond_stars = (rest[0], rest[-1]) in _STAR_SCALES and are_rare(end, 0.02)
+        if beyond_stars or (far_off and share_at_most(end, 0.1)) or (are_rare(end) and (gap > 1 or not usual)):
             return list(end)
     return []

@@ -131,11 +131,15 @@ class Comparison:
 class Scale:
     labels: list[Label]  # as the source's training file has them
     groups: list[list[Label]] = field(default_factory=list)  # of --label-map
+    names: list[Label] = field(default_factory=list)  # of the groups, where each is one rating of a whole scale
 
     @classmethod
     def of(cls, labels: Iterable[Label], label_map: str | None = None) -> "Scale":
         classes = natural_classes(labels)
-        scale = cls(classes, with_halves(parse_label_map(label_map), classes) if label_map else [])
+        groups = with_halves(parse_label_map(label_map), classes) if label_map else []
+        singles = [label for group in groups if len(group) == 1 for label in group if not isinstance(label, str)]
+        is_whole_scale = groups and len(singles) == len(groups) and set(singles) <= set(classes)
+        scale = cls(classes, groups, list(singles) if is_whole_scale and natural_classes(singles) == singles else [])
         if strangers := [group for group in scale.groups if not set(group) & set(scale.labels)]:
             raise IncomparableScales(
                 f"--label-map names {strangers[0][0]!r}, but the training labels are {scale.labels}. "
@@ -146,6 +150,8 @@ class Scale:
     @property
     def classes(self) -> list[Label]:
         """What the model's outputs are called."""
+        if self.names:
+            return self.names
         if self.groups and not all(len(group) == 1 and isinstance(group[0], str) for group in self.groups):
             return list(range(1, len(self.groups) + 1))
         return [group[0] for group in self.groups] or self.labels

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from hdsa.data.corpus.comparisons import as_map, for_target, span
-from hdsa.data.corpus.counts import LabelCounts
 from hdsa.data.corpus.ratings import (
     DROPPED,
     Comparison,
@@ -59,22 +58,14 @@ def _scale_labels(corpus: Corpus, label_map: str | None) -> list[Label]:
 def _onto(scale: Scale, corpus: Corpus, labels: list[Label]) -> Comparison:
     if labels == scale.labels:
         return scale.own()
-    on_scale = corpus.counts()
-    comparison = for_target(scale, _only(on_scale, labels), corpus.name)
+    comparison = for_target(scale, corpus.counts().only(labels), corpus.name)
     if comparison.classes != scale.classes:
         raise IncomparableScales(f"{corpus.name} has fewer classes than the model.")
     return comparison
 
 
-def _only(counts: LabelCounts, labels: list[Label]) -> LabelCounts:
-    kept = counts.counts.copy()
-    for label in set(kept) - set(labels):
-        del kept[label]
-    return LabelCounts(kept, counts.first)
-
-
 def _require_two_classes(corpora: Sequence[Corpus], comparisons: Sequence[Comparison]) -> None:
-    label_of_class = {}
+    label_of_class: dict[int, Label] = {}
     for corpus, comparison in zip(corpora, comparisons, strict=True):
         labels = corpus.splits["train"].survey.labels
         kept = {place: label for place, label in zip(comparison.truth(labels), labels, strict=True) if place != DROPPED}

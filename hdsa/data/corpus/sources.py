@@ -98,8 +98,8 @@ class Sources:
 
     def describe(self) -> None:
         """Logs what was chosen."""
-        titles = [" + ".join(source.corpus.title for source in self.sources), self.target and self.target.title]
-        log.info("Corpus: %s", " to ".join(filter(None, titles)))
+        titles = " + ".join(source.corpus.title for source in self.sources)
+        log.info("Corpus: %s", f"{titles} to {self.target.title}" if self.target else titles)
         for corpus, comparison in self.sources:
             _describe(corpus, comparison)
         if self.target:
@@ -111,7 +111,7 @@ class Sources:
                     log.warning("The target will not be scored. %s", reason)
             _describe(self.target, comparison_of_target)
         for corpus in self.extra:
-            _describe(replace(corpus, splits={"train": corpus.splits["train"]}), None)
+            _describe(corpus, None)
         order = "" if self.scale.values else " (of unknown order, so there is no RMSE; --label-map can give one)"
         log.info("Classes: %s%s", ", ".join(map(str, self.scale.classes)), order)
         if repeated := [f"{count:,} in {name}" for name, count in self.repeats.items() if count]:

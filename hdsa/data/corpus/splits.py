@@ -1,6 +1,7 @@
 """From what the user calls a corpus to its train, dev and test reviews."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -56,7 +57,7 @@ class Corpus:
         return {"name": self.name, "synthetic": self.synthetic, "checksums": sums | notes, "matches_published": matches}
 
 
-def usable_files(path: Path, request: Request) -> Layout:
+def usable_files(path: Path, request: Request, wanted: Sequence[str] = SPLITS) -> Layout:
     """The files of each split. A dev or test file that has no labels is among the unused."""
     layout = layout_of(path) if path.is_dir() else Layout({"train": (path,)}, [])
     if "train" not in layout.splits:
@@ -66,7 +67,9 @@ def usable_files(path: Path, request: Request) -> Layout:
         raise bad_file(path, None, cause)
     splits, unused = {}, list(layout.unused)
     for name, files in layout.splits.items():
-        if name != "train" and (reason := _why_unlabelled(files, request)):
+        if name not in wanted:
+            unused += files
+        elif name != "train" and (reason := _why_unlabelled(files, request)):
             log.warning("The %s file is not scored. %s", name, reason)
             unused += files
         else:
@@ -83,9 +86,9 @@ def _why_unlabelled(files: tuple[Path, ...], request: Request) -> str | None:
     return None
 
 
-def _open(name: str, settings: DataSettings, request: Request) -> Corpus:
+def _open(name: str, settings: DataSettings, request: Request, wanted: Sequence[str] = SPLITS) -> Corpus:
     path = obtain(name, settings)
-    layout, scored = usable_files(path, request), replace(request, labelled=True)
+    layout, scored = usable_files(path, request, wanted), replace(request, labelled=True)
     splits = {
         split: Split(files[0], request if split == "train" else scored, settings.cache_dir, more=files[1:])
         for split, files in layout.splits.items()
@@ -112,12 +115,12 @@ def target_request(settings: DataSettings, features: tuple[str, ...] = (), label
     return Request(reading, settings.reading(), labelled, of_target=True)
 
 
-def open_unlabelled(name: str, settings: DataSettings, request: Request | None = None) -> Corpus:
+def open_unlabelled(name: str, settings: DataSettings) -> Corpus:
     """A corpus whose training labels are never read. It has dev and test only if a folder holds them with labels."""
-    return _open(name, settings, request or target_request(settings, settings.features))
+    return _open(name, settings, target_request(settings, settings.features))
 
 
 def open_text(name: str, settings: DataSettings) -> Corpus:
     """The training text of a corpus, under the target's text column or the source's if it has one of them."""
     hints = settings.reading().replace(text_column=settings.target_text_column or settings.text_column)
-    return open_unlabelled(name, settings, Request(Reading(encoding=settings.encoding), hints, of_target=True))
+    return _open(name, settings, Request(Reading(encoding=settings.encoding), hints, of_target=True), ["train"])

@@ -23,13 +23,13 @@ def assign_splits(reviews: Iterable[Review], shares: Sequence[float], seed: int)
     marks = ((fingerprint(review.text, seed), review.label is not None) for review in reviews)
     marked = np.fromiter(marks, np.dtype([("text", np.uint64), ("rated", bool)]))
     _, text_of_review, copies = np.unique(marked["text"][marked["rated"]], return_inverse=True, return_counts=True)
-    used = np.flatnonzero(shares)
+    used = [place for place, share in enumerate(shares) if share > 1e-9]
     smallest = min(shares[place] for place in used) * len(text_of_review)
     dealt = copies <= max(2 * np.median(copies), MOST_SHARE_OF_ONE_TEXT * smallest)
     borders = _borders([shares[place] for place in used], int(dealt.sum()))
     place_of_text = np.where(dealt, np.searchsorted(borders, np.cumsum(dealt) - 1, side="right"), 0)
     places = np.full(len(marked), used[0], np.int8)
-    places[marked["rated"]] = used[place_of_text][text_of_review]
+    places[marked["rated"]] = np.take(used, place_of_text)[text_of_review]
     return places
 
 

@@ -136,7 +136,7 @@ def _read_text_file(path: Path, kind: str | None, request: Request) -> Iterator[
             return _from_table(path, Table(read_tagged(path, lines)), request)
     if kind in LINE_READERS:
         return LINE_READERS[kind](path, lines, request)
-    table = Table(read_json(path, lines)) if kind == "jsonl" else read_delimited(path, lines, request)
+    table = Table(read_json(path, lines, request)) if kind == "jsonl" else read_delimited(path, lines, request)
     return _from_table(path, table, request)
 
 

@@ -1,6 +1,7 @@
 """The bytes of a file, which may be compressed or alone in a zip."""
 
 import lzma
+import re
 import sys
 import zlib
 from collections.abc import Iterator
@@ -36,7 +37,7 @@ def require_modest(path: Path, archive: ZipFile) -> None:
 
 def is_aside(name: str) -> bool:
     """Whether a file is there for people or for the system, and holds no data."""
-    return name.lower().startswith((".", "~$", "__macosx", "readme", "license", "licence"))
+    return bool(re.match(r"\.|~\$|__macosx|(readme|licen[sc]e)(\.\w+)?$", name.lower()))
 
 
 def _only_member(path: Path, archive: ZipFile) -> ZipInfo:

@@ -95,6 +95,12 @@ class Columns:
         for name in filter(None, [*self.texts, self.label, self.user, self.product, *self.features]):
             if f"{name} (2)" in header:
                 raise bad_file(path, line, f"two columns are called {name}. Rename one.")
+        if (
+            self.label
+            and self.label not in numbered(len(header))
+            and any(row.get(self.label) == self.label for row in head)
+        ):
+            raise bad_file(path, line, "this line looks like a review. Put a header above it, such as label,text.")
 
     def _missing(self, what: str, remedy: str) -> HdsaError:
         found = ", ".join(name[:40] for name in self.header[:40])

@@ -43,12 +43,12 @@ def _splits_named(path: Path) -> list[str]:
 
 def class_folders(folder: Path) -> list[Path]:
     """Subfolders that are named for a label, and hold a `.txt` file for each review."""
-    inner = [path for path in _entries(folder) if path.is_dir() and not _splits_named(path)]
-    return [
-        path
-        for path in inner
-        if any(path.glob("*.txt")) and not any((path / f"{split}.txt").exists() for split in SPLIT_WORDS)
-    ]
+    return [path for path in _entries(folder) if path.is_dir() and not _splits_named(path) and _holds_texts(path)]
+
+
+def _holds_texts(folder: Path) -> bool:
+    names = [path.name for path in _entries(folder)]
+    return 2 * sum(name.endswith(".txt") for name in names) > len(names) and "train.txt" not in names
 
 
 def class_files(folder: Path) -> list[Path]:

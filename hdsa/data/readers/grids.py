@@ -22,7 +22,12 @@ def is_data(cells: Sequence[str], request: Request) -> bool:
     """Whether a table's first row is a review, so that there is no header: it names no column, and holds a value."""
     if known_columns(cells, request) or list(cells) == [str(number) for number in range(len(cells))]:
         return False
-    return (len(cells) > 1 and any(map(is_number, cells))) or any(len(cell.split()) > 5 for cell in cells)
+    return (len(cells) > 1 and any(map(is_number, cells))) or any(map(_is_prose, cells))
+
+
+def _is_prose(cell: str) -> bool:
+    """A survey's header holds long questions."""
+    return len(cell.split()) > 5 and "?" not in cell and not cell.endswith(":")
 
 
 def _distinct(names: Iterable[str]) -> Iterator[str]:

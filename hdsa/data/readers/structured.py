@@ -2,23 +2,32 @@
 
 import json
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from hdsa.data.readers.archives import open_bytes
-from hdsa.data.readers.columns import Rows
+from hdsa.data.readers.columns import Rows, knows
+from hdsa.data.readers.request import Request
 from hdsa.errors import bad_file
 
 
-def read_json(path: Path, lines: Iterator[str]) -> Rows:
+def read_json(path: Path, lines: Iterator[str], request: Request) -> Rows:
     """One object on each line, which stream, or an array of objects, which is held in memory."""
-    for number, line in enumerate(lines, 1):
+    filled: Iterator[tuple[int, str]] = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
+    for number, line in islice(filled, 1):
         if line.lstrip().startswith("[") or line.strip() == "{":
-            yield from _array_rows(path, number, "".join(chain([line], lines)))
-        elif line.strip():
-            yield number, _json_row(path, number, line)
-            yield from ((at, _json_row(path, at, row)) for at, row in enumerate(lines, number + 1) if row.strip())
+            yield from _array_rows(path, _document(path, number, line + "".join(lines)), request)
+            return
+        first = _json_row(path, number, line)
+        if _arrays_in(first, request):
+            following = list(islice(filled, 1))
+            if not following:
+                yield from _array_rows(path, first, request)
+                return
+            filled = chain(following, filled)
+        yield number, first
+    yield from ((number, _json_row(path, number, line)) for number, line in filled)
 
 
 def _json_row(path: Path, number: int, line: str) -> dict[str, Any]:
@@ -31,17 +40,25 @@ def _json_row(path: Path, number: int, line: str) -> dict[str, Any]:
     return row
 
 
-def _array_rows(path: Path, first_line: int, text: str) -> Rows:
+def _document(path: Path, first_line: int, text: str) -> Any:
     try:
-        rows = json.loads(text)
+        return json.loads(text)
     except (ValueError, RecursionError) as error:
-        line = first_line - 1 + getattr(error, "lineno", 1)
-        raise bad_file(path, line, "this is not valid JSON. Correct it, or check if the file is cut off.") from None
-    if isinstance(rows, dict):  # such as {"count": 2, "reviews": [...]}
-        arrays = [value for value in rows.values() if value and isinstance(value, list) and isinstance(value[0], dict)]
-        if len(arrays) > 1:
-            raise bad_file(path, None, "it holds several arrays of objects. Save the array of reviews alone.")
-        rows = arrays[0] if arrays else [rows]
+        cause = "this is not valid JSON. Write one array of objects, or one whole object on each line."
+        raise bad_file(path, first_line - 1 + getattr(error, "lineno", 1), cause) from None
+
+
+def _arrays_in(outer: dict[str, Any], request: Request) -> list[list[Any]]:
+    """The arrays of objects in an object that is no review itself, such as `{"count": 2, "reviews": [...]}`."""
+    if knows("text", [name for name, value in outer.items() if isinstance(value, str)], request):
+        return []
+    return [value for value in outer.values() if value and isinstance(value, list) and isinstance(value[0], dict)]
+
+
+def _array_rows(path: Path, document: Any, request: Request) -> Rows:
+    rows, *others = (_arrays_in(document, request) or [[document]]) if isinstance(document, dict) else [document]
+    if others:
+        raise bad_file(path, None, "it holds several arrays of objects. Save the array of reviews alone.")
     for number, row in enumerate(rows, 1):
         if not isinstance(row, dict):
             raise bad_file(path, None, f'item {number} is not an object. Write each review as {{"text": "..."}}.')
