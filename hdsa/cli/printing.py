@@ -56,14 +56,21 @@ def _accuracies(title: str, scored: Mapping[str, Scores]) -> str:
     return _table(rows, [title, "reviews", *MEASURED])
 
 
-def _stages(stages: Sequence[Mapping[str, Any]], split: str) -> str:
-    """The first stage is the baseline of those that follow it."""
-    scored = {
-        f"{place + 1}. {stage['name']}" + " (baseline)" * (not place) + " (kept)" * stage["kept"]: stage[split]
-        for place, stage in enumerate(stages)
-        if stage.get(split)
-    }
-    return _accuracies(f"{split} accuracy by stage", scored) if len(stages) > 1 and scored else ""
+def _stages(result: Mapping[str, Any], split: str) -> str:
+    """The first stage is the baseline of those that follow it. The last one's scores are the run's own."""
+    if len(stages := result.get("stages", ())) < 2:
+        return ""
+    scored, remarks = {}, []
+    for number, stage in enumerate(stages, 1):
+        name = f"{number}. {stage['name']}" + " (baseline)" * (number == 1)
+        if scores := stage.get(split) or (stage["kept"] and number == len(stages) and result[split]):
+            scored[name] = scores
+        if not stage["kept"]:
+            remarks.append(f"The model of {name} was not kept.")
+        if gain := stage.get("gain_since", {}).get(split):
+            figures = "{difference:+.4f} (95% interval {low:+.4f} to {high:+.4f})".format(**gain["accuracy"])
+            remarks.append(f"The run's gain over {name}: {figures}.")
+    return "\n".join([_accuracies(f"{split} accuracy by stage", scored)] * bool(scored) + remarks)
 
 
 def _target_shares(shares: Mapping[str, Sequence[float]], classes: Sequence[Any]) -> str:
@@ -92,7 +99,7 @@ def result_text(result: Mapping[str, Any]) -> str:
         f"{_corpora(result['data'])}: best epoch {result['best_epoch']} of {result['epochs']}",
         scores_table(splits, shown),
         _accuracies("dev accuracy by source", result["dev_by_source"]) if result.get("dev_by_source") else "",
-        _stages(result.get("stages", ()), shown),
+        _stages(result, shown),
         _target_shares(result["target_shares"], result["dev"]["classes"]) if result.get("target_shares") else "",
         "\n".join(_findings(result)),
         f"{result['seconds']:.0f} s, training at {result['train_docs_per_s']:,.0f} reviews/s. Saved in {result['run']}",

@@ -170,30 +170,3 @@ def completed(scores: Mapping[str, Any]) -> dict[str, Any]:
         "intervals": {"accuracy": share_interval(np.arange(size) < round(scores["accuracy"] * size))},
         **scores,
     }
-
-
-def fit_temperature(truth: np.ndarray, logits: np.ndarray) -> float:
-    """The divisor of the logits that makes `truth` most likely."""
-    from scipy.optimize import minimize_scalar
-    from scipy.special import log_softmax
-
-    rows = np.flatnonzero((truth >= 0) & (truth < logits.shape[1]))
-
-    def surprise(log_temperature: float) -> float:
-        return -log_softmax(logits.astype(float) / np.exp(log_temperature), 1)[rows, truth[rows]].sum()
-
-    # The bounds keep a tiny or perfectly predicted dev split from making every answer certain.
-    return float(np.exp(minimize_scalar(surprise, bounds=(-1, 2), method="bounded").x)) if len(rows) else 1.0
-
-
-def confidence(logits: np.ndarray) -> float:
-    from scipy.special import softmax
-
-    return float(softmax(logits, 1).max(1).mean())
-
-
-def temperature_for_confidence(logits: np.ndarray, wanted: float) -> float:
-    """The divisor of the logits that brings their confidence closest to `wanted`."""
-    from scipy.optimize import minimize_scalar
-
-    return float(minimize_scalar(lambda divisor: abs(confidence(logits / divisor) - wanted), bounds=(1, 4)).x)

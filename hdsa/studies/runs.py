@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from hdsa.files import checksum, read_json
+from hdsa.files import checksum
 from hdsa.registry import Registry
 from hdsa.runs.folder import RunFolder, load_arrays
 from hdsa.scoring.metrics import METRICS, Answers, completed
@@ -36,13 +36,13 @@ class Run:
 
     @classmethod
     def read(cls, folder: RunFolder) -> "Run":
-        return cls(folder, folder.read_manifest()["settings"], read_json(folder.result))
+        return cls(folder, folder.read_manifest()["settings"], folder.read_result())
 
     @cached_property
     def corpora(self) -> list[Corpus]:
         """The source and, if there is one, the target. Several sources count as one."""
-        data, sources = self.result["data"], self.settings["dataset"]
-        source = Corpus.of(data["source"], sources if isinstance(sources, str) else " + ".join(sources))
+        data = self.result["data"]
+        source = Corpus.of(data["source"], " + ".join(self.settings["dataset"]))
         return [source, Corpus.of(data["target"], self.settings["target"])] if data["target"] else [source]
 
     @property

@@ -14,7 +14,6 @@ from typing import Any, Protocol
 
 from filelock import FileLock, Timeout
 
-from hdsa.files import read_json
 from hdsa.runs.folder import RunBusy, RunFolder
 from hdsa.studies.launcher import RunCutOff, RunFailed, launch
 from hdsa.studies.spec import Spec
@@ -116,7 +115,7 @@ class Team:
                 if isinstance(error, RunFailed) or (cut_offs := cut_offs + 1) == MOST_CUT_OFFS:
                     raise RunFailed(error) from None
                 self._wait_for(None, self.heartbeat)
-        if (objective := read_json(folder.result)["dev"].get(self.spec.objective)) is None:
+        if (objective := folder.read_result()["dev"].get(self.spec.objective)) is None:
             raise RunFailed(f"it has no dev {self.spec.objective}. Choose another objective")
         log.info("Finished %s: dev %s %.4f", name, self.spec.objective, objective)
         return objective

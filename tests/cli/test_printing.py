@@ -27,10 +27,12 @@ def test_a_lead_within_the_interval_is_called_chance():
 
 
 def test_stages_sources_shares_and_findings_are_printed():
+    gain = {"accuracy": {"difference": -0.45, "low": -0.6, "high": -0.3}}
     printed = lines(
         stages=[
-            {"name": "naive", "kept": False, "target_test": scores(70)},
-            {"name": "adapt", "kept": True, "target_test": scores(80)},
+            {"name": "naive", "kept": True, "target_test": scores(70), "gain_since": {"target_test": gain}},
+            {"name": "failed", "kept": False},
+            {"name": "adapt", "kept": True},
         ],
         dev_by_source={"books": scores(90), "1.50": scores(50)},
         target_shares={"before": [0.5, 0.5, 0, 0, 0], "after": [0.2] * 5},
@@ -40,7 +42,9 @@ def test_stages_sources_shares_and_findings_are_printed():
     )
     assert set(printed) >= {
         "1. naive (baseline) 100 0.7000 0.6042 to 0.7811 0.6000",
-        "2. adapt (kept) 100 0.8000 0.7112 to 0.8666 0.6000",
+        "3. adapt 12 0.2500 0.0889 to 0.5323 0.2500",
+        "The model of 2. failed was not kept.",
+        "The run's gain over 1. naive (baseline): -0.4500 (95% interval -0.6000 to -0.3000).",
         "1.50 100 0.5000 0.4038 to 0.5962 0.6000",
         "before adapting 50.0% 50.0% 0.0% 0.0% 0.0%",
         "Reviews that repeat training text, and so flatter the scores: 1,200 in test.",
