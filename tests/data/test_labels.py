@@ -122,6 +122,7 @@ def test_a_stray_label_in_a_scored_file_is_named_and_can_be_left_out(strays):
         [2, 3, 4, 5] * 50 + [1],
         [1, 2, 3, 4, 7, 8, 9, 10] * 20,
         [1, 1, 2, 5],
+        [*range(80, 100)] * 20 + [100],
         [-1, 0, 1] * 20,
         FIVE * 4 + [0] * 3,
         ["neg", "pos"] * 50 + ["neutral"],

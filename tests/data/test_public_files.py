@@ -95,6 +95,11 @@ def test_label_counts(name, expected):
     assert Counter(review.label for review in read(name)) == expected
 
 
+def test_bags_of_words_have_no_text_to_import():
+    with pytest.raises(HdsaError, match="Give the file to --dataset as it is"):
+        hdsa.import_reviews(PUBLIC / "blitzer-processed.review", "imported")
+
+
 def test_labels_in_order():
     assert [review.label for review in read("blitzer-xml.review")] == [5, 1, 4, 2, 5]
     assert [review.label for review in read("no-header.csv")] == [5, 1, 2, 4, 3]

@@ -59,6 +59,12 @@ def test_one_class_is_refused(labels, label_map):
         opened(table("r.csv", labels * 20), label_map=label_map)
 
 
+def test_a_column_with_no_text_is_refused():
+    table("c/train.csv", [0, 1], ["", " "])
+    with pytest.raises(HdsaError, match="every text is empty. Check --target-text-column"):
+        opened(corpus("source", [0, 1]), target="c")
+
+
 def test_a_binary_model_is_scored_on_stars_by_the_targets_own_map():
     source, target = corpus("source", [0, 1]), corpus("target", FIVE)
     with pytest.raises(IncomparableScales, match="--target-label-map 1-2,4-5"):

@@ -11,6 +11,7 @@ from hdsa.data.review import Label, Review
 HIDDEN = -1  # what public test files hold in place of every label
 # The ends of the scales that a single rating at one end does not call into doubt.
 _STAR_SCALES = {(1, 5), (0, 4), (0.5, 5), (1, 10)}
+_LONGEST_SHORT_SCALE = 12
 
 
 @dataclass
@@ -72,8 +73,8 @@ def _stray_group(counts: Mapping[Label, int]) -> list[Label]:
         return sum(counts[label] for label in labels) <= max(1, share * total)
 
     def are_rare(labels: Iterable[Label], share: float = 0.002) -> bool:
-        """In a small file, any label may occur once."""
-        return total >= 6 * len(counts) and share_at_most(labels, share)
+        """In a small file, or on a long scale, any label may occur once."""
+        return len(counts) <= min(total // 6, _LONGEST_SHORT_SCALE) and share_at_most(labels, share)
 
     if len(counts) < 3:
         return []

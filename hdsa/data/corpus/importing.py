@@ -56,7 +56,7 @@ def import_reviews(
     _report(counts, layout.unused)
     with atomic(Path(out)) as folder:
         folder.mkdir()
-        reviews = read_files(chain(*layout.splits.values()), request)
+        reviews = read_files(list(chain(*layout.splits.values())), request)
         _write(folder, reviews, places, natural_classes(counts.labels), request.reading.features)
     return dict(zip(SPLITS, np.bincount(places, minlength=len(SPLITS)).tolist(), strict=True))
 

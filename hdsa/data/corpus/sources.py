@@ -15,7 +15,8 @@ from hdsa.data.corpus.comparisons import for_target
 from hdsa.data.corpus.ratings import DROPPED, Comparison, IncomparableScales, Scale, parse_label_map
 from hdsa.data.corpus.reconciling import reconcile
 from hdsa.data.corpus.splits import Corpus, Split, open_labelled, open_text, open_unlabelled
-from hdsa.errors import HdsaError
+from hdsa.data.corpus.splitting import fingerprint
+from hdsa.errors import HdsaError, bad_file
 from hdsa.files import file_checksum
 
 log = logging.getLogger(__name__)
@@ -52,6 +53,9 @@ class Sources:
         sources = cls(labelled, target, extra, scale, embeddings, settings.target_label_map)
         if len({"sparse" in split.survey.has for corpus in sources.corpora for split in corpus.splits.values()}) > 1:
             raise HdsaError("Some of the files are libsvm or bags of words, and some are text. A run takes one kind.")
+        for split in sources.training_text():
+            if (split.survey.fingerprints == fingerprint("")).all():
+                raise bad_file(split.path, None, f"every text is empty. Check {split.request.option('text')}.")
         if settings.target_label_map:
             parse_label_map(settings.target_label_map, "--target-label-map")
             if target and len(target.splits) > 1:

@@ -23,8 +23,6 @@ from hdsa.data.review import NO_ID, SEPARATOR, Label, Review
 from hdsa.errors import bad_file
 from hdsa.files import checksum, file_checksum, read_json, write_json
 
-READING_FORMAT = 2  # raised when the same file gives other reviews or splits
-
 
 @dataclass(frozen=True)
 class Survey:
@@ -83,7 +81,7 @@ class Split:
     def _file_key(self) -> list[Any]:
         notes = [file_checksum(file) for file in sidecars(self.path)]
         reading = [self.request.reading.model_dump(), self.request.hints.model_dump(), self.request.labelled]
-        return [READING_FORMAT, self.checksum, notes, suffix(self.path), reading]
+        return [self.checksum, notes, suffix(self.path), reading]
 
     @property
     def key(self) -> Any:

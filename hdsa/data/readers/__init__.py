@@ -1,7 +1,7 @@
 """One set of readers for every command. All of them stream."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
@@ -36,7 +36,7 @@ LINE_READERS = {
 
 def read_reviews(path: Path, request: Request) -> Iterator[Review]:
     """The reviews of a file, of standard input (`-`), or of every split of a corpus folder."""
-    files: Iterable[Path] = [path]
+    files = [path]
     if path.is_dir():
         layout = layout_of(path)
         files = list(chain(*layout.splits.values()))
@@ -48,9 +48,13 @@ def read_reviews(path: Path, request: Request) -> Iterator[Review]:
     yield from read_files(files, request)
 
 
-def read_files(files: Iterable[Path], request: Request) -> Iterator[Review]:
+def read_files(files: Sequence[Path], request: Request) -> Iterator[Review]:
     """The reviews of several files as one stream. A folder among them is one of class folders."""
-    return _checked(((path, _read(path, request)) for path in files), request)
+
+    def of(path: Path) -> Request:
+        return replace(request, labelled=False) if len(files) > 1 and is_unlabelled(path) else request
+
+    return _checked(((path, _read(path, of(path))) for path in files), request)
 
 
 def reviews_of_rows(name: str, rows: Iterable[Mapping[str, Any]], request: Request) -> Iterator[Review]:
@@ -107,8 +111,6 @@ def _read(path: Path, request: Request) -> Iterator[Review]:
         raise bad_file(path, None, "there is no such file. Check the path.")
     if path.is_dir() and class_folders(path):
         return _from_table(path, Table(read_class_folders(path, request.reading.encoding)), request)
-    if suffix(path) == ".review" and is_unlabelled(path):
-        request = replace(request, labelled=False)
     match kind := request.reading.input_format or FORMATS.get(suffix(path)):
         case "parquet":
             return _from_table(path, Table(read_parquet(path)), request)
