@@ -6,12 +6,13 @@ import logging
 import os
 import signal
 import sys
-from typing import Any
 
 import click
 
 from hdsa.cli import inference, studies, training
 from hdsa.errors import HdsaError
+
+WAYS_ON: dict[str | None, str] = {"train": " --resume goes on with the run.", "sweep": " Run it again to go on."}
 
 
 class Program(click.Group):
@@ -19,18 +20,20 @@ class Program(click.Group):
         trains = not args or (args[0].startswith("-") and args[0] not in ("-h", "--help", "--version"))
         return super().parse_args(ctx, ["train", *args] if trains else args)
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def invoke(self, ctx: click.Context) -> None:
         try:
-            return super().invoke(ctx)
+            super().invoke(ctx)
+            if sys.stdout:
+                sys.stdout.flush()  # now, while a reader that has left or a full disk can be told apart
         except HdsaError as error:
             raise click.ClickException(str(error)) from None
         except KeyboardInterrupt:
-            click.echo("Stopped. --resume goes on with a run, and a sweep goes on when it is run again.", err=True)
+            click.echo(f"Stopped.{WAYS_ON.get(ctx.invoked_subcommand, '')}", err=True)
             sys.exit(130)
         except OSError as error:
             if error.errno == errno.EPIPE:
                 raise
-            remedy = "Free some space, then run again, with --resume." if error.errno == errno.ENOSPC else ""
+            remedy = f"Free some space.{WAYS_ON.get(ctx.invoked_subcommand, '')}" if error.errno == errno.ENOSPC else ""
             place = f"{error.filename}: " if error.filename else ""
             raise click.ClickException(f"{place}{error.strerror or error}. {remedy}".strip()) from None
 
@@ -40,7 +43,8 @@ class Program(click.Group):
 def main() -> None:
     """Hierarchical document sentiment. With no command it trains: see `train --help` for the settings."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    sys.stderr = sys.stderr or io.StringIO()  # it was closed
     log = logging.getLogger("hdsa")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)

@@ -1,5 +1,6 @@
 """Command-line options, made from the declarations in `config`."""
 
+from collections import Counter
 from collections.abc import Iterable
 from itertools import pairwise, takewhile
 from typing import Any, Literal, get_args, get_origin
@@ -62,13 +63,21 @@ def _hyphenated(args: list[str]) -> list[str]:
 
 
 class Command(click.Command):
-    """Takes `_` for `-` in option names."""
+    """Takes `_` for `-` in option names. Refuses a second value for an option, where click would drop the first."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        return super().parse_args(ctx, _hyphenated(args))
+        args = _hyphenated(args)
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for param, count in Counter(given).items():
+            single = (
+                isinstance(param, click.Option) and not param.multiple and (not param.is_flag or param.secondary_opts)
+            )
+            if single and count > 1:
+                raise click.UsageError(f"{param.opts[0]} is given {count} times, but takes one value. Keep one.", ctx)
+        return super().parse_args(ctx, args)
 
 
-class SettingsCommand(click.Command):
+class SettingsCommand(Command):
     """Has an option for each setting, those of the plugins that it names included. A list takes several values."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

@@ -34,13 +34,25 @@ def _has_columns(value: Any) -> bool:
     return isinstance(value, Mapping) or hasattr(value, "column_names") or hasattr(value, "columns")
 
 
+def is_table(value: Any) -> bool:
+    """Whether its entries have named cells."""
+    return _has_columns(value) or (
+        isinstance(value, list | tuple) and any(isinstance(row, Mapping) for row in value[:1])
+    )
+
+
+def repeatable(table: Any) -> Any:
+    """What can be read twice."""
+    return list(table) if isinstance(table, Iterator) else table
+
+
 def as_list(values: Any, what: str) -> list[Any]:
     """A list, array, Series or Arrow column as a list of plain Python values."""
     unordered = isinstance(values, str | bytes | bytearray | Set) or _has_columns(values)
     if unordered or not isinstance(values, Iterable) or getattr(values, "shape", None) == ():
         raise HdsaError(f"Give {what} as a list with an entry for each review, not as {type(values).__name__}.")
     if hasattr(values, "isna"):  # pandas has several marks for a missing value
-        return [None if missing else value for value, missing in zip(values.tolist(), values.isna(), strict=True)]
+        return [None if missing else value for value, missing in zip(values, values.isna(), strict=True)]
     if hasattr(values, "to_pylist"):
         return values.to_pylist()
     return values.tolist() if hasattr(values, "tolist") else list(values)
@@ -115,9 +127,7 @@ def _stored(source: Any, cache_dir: str) -> str:
         raise HdsaError(
             f"The splits are called {', '.join(map(str, tables))}. Give train, and one dev and test at most."
         )
-    tables = {
-        SPLIT_NAMES[name]: list(table) if isinstance(table, Iterator) else table for name, table in tables.items()
-    }
+    tables = {SPLIT_NAMES[name]: repeatable(table) for name, table in tables.items()}
     digest = hashlib.sha256()
     for name, table in sorted(tables.items()):
         digest.update(name.encode())
@@ -148,7 +158,7 @@ def _is_one_table(entries: list[Any] | tuple[Any, ...]) -> bool:
 
 def _refuse_texts_as_names(setting: str, names: Iterable[Any], data_dir: str) -> None:
     for name in names:
-        places = (name, Path(data_dir, name)) if isinstance(name, str) and " " in name else ()
+        places: tuple[Any, ...] = (name, Path(data_dir, name)) if isinstance(name, str) and " " in name else ()
         if places and not any(map(os.path.exists, places)):
             raise HdsaError(
                 f"There is no file or folder {name[:60]!r}. In {setting}, a list of strings names files. "

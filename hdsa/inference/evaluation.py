@@ -1,66 +1,144 @@
-"""Scores a run on labelled reviews."""
+"""Scores a run on labelled reviews, and compares two runs on them."""
 
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from hdsa.data.corpus.ratings import DROPPED, Comparison, Scale, natural_classes
-from hdsa.data.corpus.splits import open_labelled
+from hdsa.data.corpus.comparisons import for_scoring
+from hdsa.data.corpus.counts import LabelCounts
+from hdsa.data.corpus.ratings import DROPPED, Comparison
+from hdsa.data.corpus.splits import Corpus, open_labelled
 from hdsa.data.readers import read_reviews
-from hdsa.data.readers.lines import STDIN
-from hdsa.data.review import Label
-from hdsa.data.schema import SOURCE
+from hdsa.data.readers.lines import is_live
+from hdsa.data.review import Label, Review
+from hdsa.data.tables import as_files, has_splits, is_name
 from hdsa.errors import HdsaError
+from hdsa.inference.coverage import Coverage
+from hdsa.inference.inputs import reviews_in_memory
+from hdsa.inference.mistakes import worst_mistakes
 from hdsa.inference.predictor import Predictor
+from hdsa.scoring.intervals import paired_difference
 from hdsa.scoring.metrics import score
 
 
-def _compare_file(scale: Scale, labels: set[Label]) -> Comparison:
-    """A lone file may hold only a few of its scale's ratings, so its scale is taken from the model if it can be."""
-    if not labels <= set(scale.labels):
-        return scale.compare(labels)
-    spanned = natural_classes(labels)
-    if len(labels) > 1 and isinstance(spanned[0], int) and 2 * len(spanned) <= len(scale.labels):
-        raise HdsaError(
-            f"These ratings end at {spanned[-1]}, and the model's at {scale.labels[-1]}. "
-            f"Say where their scale ends, with --scale {spanned[-1]} or --scale {scale.labels[-1]}."
-        )
-    return scale.own()
+@dataclass(frozen=True)
+class Exam:
+    """Labelled reviews, and what the user says of them."""
+
+    data: Any  # a path, a corpus's name, or reviews in memory
+    split: str | None
+    scale: int | str | None
+    label_map: str | None
+    folders: Mapping[str, str]  # data_dir and cache_dir
+    beside: Mapping[str, Any]  # labels, users, products and features, for a list of texts
+    reading: Mapping[str, Any]
+
+    @property
+    def name(self) -> str:
+        return str(self.data) if is_name(self.data) else "the reviews"
+
+    def open(self, model: Predictor) -> tuple[Iterable[Review], Corpus | None]:
+        request = model.request(labelled=True, **self.reading)
+        if not is_name(self.data) and not has_splits(self.data):
+            if self.split:
+                raise HdsaError("One table has no splits. Leave split out, or give a dict of train, dev and test.")
+            return reviews_in_memory(self.data, request, **self.beside), None
+        if any(cells is not None for cells in self.beside.values()):
+            raise HdsaError(f"{', '.join(self.beside)} go with a list of texts, not with a file or corpus.")
+        path = Path(name := as_files({"dataset": self.data, **self.folders})["dataset"])
+        if self.split is None and (path.is_file() or is_live(path)):
+            return read_reviews(path, request), None
+        if self.split not in (None, "train", "dev", "test"):
+            raise HdsaError(f"There is no split {self.split}. Choose train, dev or test.")
+        corpus = open_labelled(str(name), model.settings.replace(**self.folders), request)
+        return corpus.splits[self.split or "test"].reviews(), corpus
 
 
-def evaluate(
-    model: Predictor,
-    data: str | Path,
-    split: str | None = None,
-    scale: int | None = None,
-    data_dir: str = "data",
-    cache_dir: str = "data/cache",
-    **reading: Any,
-) -> dict[str, Any]:
-    request, ours, corpus = model.request(labelled=True, **reading), model.schema.scale, None
-    if split is None and (Path(data).is_file() or Path(data) == STDIN):
-        reviews = read_reviews(Path(data), request)
-    else:
-        corpus = open_labelled(str(data), model.settings.replace(data_dir=data_dir, cache_dir=cache_dir), request)
-        reviews = corpus.splits[split or "test"].reviews()
-    source = model.manifest["provenance"]["data"]["source"]
-    domain = SOURCE if corpus and corpus.record()["checksums"] == source["checksums"] else model.domain
-    labels: list[Label] = []
-    parts = []
-    for chunk, outputs in model.scored(reviews):
-        labels += [review.label for review in chunk if review.label is not None]
-        parts.append(model.model.probabilities(outputs["logits"], domain).numpy())
-    if scale:
-        if not all(isinstance(label, int) and label <= scale for label in set(labels)):
-            raise HdsaError(f"{data} has labels that are not ratings up to {scale}. Correct --scale.")
-        comparison = ours.compare({*labels, scale})
-    elif corpus and natural_classes(corpus.splits["train"].survey.labels) == ours.labels:
-        comparison = ours.own(labels)
-    else:
-        comparison = ours.compare(corpus.labels()) if corpus else _compare_file(ours, set(labels))
+@dataclass
+class Sitting:
+    """What one model made of an exam."""
+
+    rows: np.ndarray  # the places of the reviews that are scored
+    truth: np.ndarray
+    probabilities: np.ndarray
+    comparison: Comparison
+    checksum: str  # of the texts, in order
+    notes: dict[str, Any]
+    reviews: list[Review]  # if they were kept
+
+    def scores(self) -> dict[str, Any]:
+        return score(self.truth, self.probabilities, self.comparison) | self.notes
+
+
+def _domain(model: Predictor, corpus: Corpus | None) -> int:
+    """A run's own sources are scored as they were in training."""
+    of_sources = set(model.manifest["provenance"]["data"]["source"]["checksums"].values())
+    return 0 if corpus and of_sources.issuperset(corpus.record()["checksums"].values()) else model.domain
+
+
+def _sit(model: Predictor, exam: Exam, keep_reviews: bool = False) -> Sitting:
+    reviews, corpus = exam.open(model)
+    domain, counts, coverage, texts = _domain(model, corpus), LabelCounts(), Coverage(), hashlib.sha256()
+    labels: list[Label | None] = []
+    kept, parts = [], []
+
+    def rated(review: Review) -> bool:
+        counts.add(review)
+        labels.append(review.label)
+        texts.update(f"{len(review.text)} {review.text}".encode())
+        if keep_reviews:
+            kept.append(review)
+        return review.label is not None
+
+    for _, outputs in model.scored(filter(rated, reviews)):
+        coverage.add(outputs)
+        parts.append(model.probabilities(outputs["logits"], domain))
+    if not parts:
+        raise HdsaError(f"None of {exam.name} has a rating. Give labelled reviews, or another --split.")
+    whole = corpus.counts() if corpus else counts
+    comparison = for_scoring(model.schema.scale, whole, exam.name, bool(corpus), exam.scale, exam.label_map)
     truth = comparison.truth(labels)
-    if not (kept := truth != DROPPED).any():
-        raise HdsaError(f"The run's --label-map drops every review of {data}.")
-    scores = score(truth[kept], np.concatenate(parts)[kept], comparison)
-    return scores | {"dropped": int((~kept).sum()), "synthetic": bool(corpus and corpus.synthetic)}
+    if not (scored := truth != DROPPED).any():
+        raise HdsaError(f"The label map drops every review of this split of {exam.name}. Keep more ratings.")
+    coverage.report()
+    probabilities = np.concatenate(parts)[scored[[label is not None for label in labels]]]
+    notes = {
+        "dropped": int((~scored).sum()) - counts.unrated,
+        "unrated": counts.unrated,
+        "synthetic": bool(corpus and corpus.synthetic),
+        "coverage": asdict(coverage),
+    }
+    return Sitting(np.flatnonzero(scored), truth[scored], probabilities, comparison, texts.hexdigest(), notes, kept)
+
+
+def _difference(a: Sitting, b: Sitting) -> dict[str, Any]:
+    if a.checksum != b.checksum:
+        cause = "They hold out different splits, or read different columns"
+        raise HdsaError(f"The runs were given different reviews. {cause}: give a file, with --text-column.")
+    same_classes = len(a.comparison.classes) == len(b.comparison.classes)
+    if not (same_classes and np.array_equal(a.rows, b.rows) and np.array_equal(a.truth, b.truth)):
+        raise HdsaError(
+            f"The runs are scored on different classes or labels: {a.comparison.classes} on {len(a.rows):,} reviews, "
+            f"and {b.comparison.classes} on {len(b.rows):,}. Give a --label-map that suits both, or score each alone."
+        )
+    first, second = (each.comparison.fold_probabilities(each.probabilities) for each in (a, b))
+    return paired_difference(a.truth, first, second, a.comparison)
+
+
+def evaluate(model: Predictor, exam: Exam, errors: int = 0, against: Predictor | None = None) -> dict[str, Any]:
+    if not isinstance(errors, int) or errors < 0:
+        raise HdsaError(f"errors is the number of mistakes to show, such as 20, not {errors!r}.")
+    if against and is_name(exam.data) and is_live(Path(exam.data)):
+        raise HdsaError("Two runs cannot both read a pipe. Save the reviews in a file, and name that.")
+    own = _sit(model, exam, keep_reviews=bool(errors))
+    scores = own.scores()
+    if errors:
+        scores["errors"] = worst_mistakes(own.reviews, own.rows, own.truth, own.probabilities, own.comparison, errors)
+    if against:
+        other = _sit(against, exam)
+        scores |= {"difference": _difference(own, other), "against": other.scores()}
+    return scores

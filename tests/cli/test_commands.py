@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -7,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from hdsa.cli import main
-from tests.helpers import CASES, CLEAN, PLUGIN, options, run, uncompiled
+from tests.helpers import CASES, CLEAN, PLUGIN, lines_of, options, run, uncompiled
 
 
 def invoke(*args, **how):
@@ -26,6 +27,7 @@ def invoke(*args, **how):
         (["--dataset", "yelp31"], "Did you mean yelp13?"),
         (["--method", "dann"], "--target"),
         (["--schedule", "lamda=ramp"], "--schedule names lamda"),
+        (["--target", "a", "--unlabeled_dataset=b"], "--target is given 2 times"),
         (["predict", "nowhere", "typo.toml"], "not a run folder"),
         (["--dataset", CASES / "reviews" / "refused" / "rating-word.ss"], "line 3"),
     ],
@@ -44,11 +46,10 @@ def test_trap_12_no_terminal_is_needed_and_the_streams_are_clean(tiny):
     trained = run(*options(tiny), "--config", "c.toml", "--epochs", 1, "--json", stdin=subprocess.DEVNULL)
     result = json.loads(trained.stdout)
     assert (result["epochs"], result["run"]) == (1, str(Path("checkpoints/tiny-bow-naive")))
-    assert all(
-        line.startswith(("Corpus", "train", "dev", "test", "Training", "Epoch")) for line in trained.stderr.splitlines()
-    )
-    predicted = run("predict", result["run"], "-", input="Good.\n\nBad.\n")
-    assert (len(predicted.stdout.splitlines()), predicted.stderr) == (3, "")
+    assert "Epoch" in trained.stderr and not re.search(r"(?i)tensorflow|absl|cuda|warning|\r|\x1b", trained.stderr)
+    predicted = run("predict", result["run"], "-", input="Good.\n\nGood qqq.\n")
+    lost = "1 of 5 tokens are unknown to the model. 1 of 3 reviews have no word that the model knows.\n"
+    assert (len(predicted.stdout.splitlines()), predicted.stderr) == (3, lost)
 
 
 def test_each_command(tiny, tiny_run):
@@ -71,3 +72,26 @@ def test_each_command(tiny, tiny_run):
 def test_a_plugins_settings_become_options():
     assert "--entropy-weight" in invoke("train", "--plugin", PLUGIN, "--help").stdout
     assert "--entropy-weight '-1'" in invoke("--plugin", PLUGIN, "--entropy-weight=-1").stderr
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        ["--split-by-period", "--no-split-by-period"],
+        ["train", "--out", "a", "--out", "b"],
+        ["predict", "run", "-", "--id-column", "a", "--id_column=b"],
+        ["report", ".", "--metric", "rmse", "--metric", "mae"],
+    ],
+)
+def test_a_second_value_for_an_option_is_refused(args):
+    assert "is given 2 times, but takes one value" in invoke(*args).stderr
+
+
+def test_error_analysis(tiny_run):
+    table = CASES / "reviews" / "same" / "yelp.csv"
+    compared = invoke("evaluate", tiny_run, tiny_run, table, "--errors", 2, "--precision", "float32", "--threads", 2)
+    assert compared.stdout.count(": labelled ") == 2 and "+0.0000 to +0.0000  unclear" in compared.stdout
+    assert invoke("evaluate", tiny_run, table, "--against", tiny_run, "--errors", 2).stdout == compared.stdout
+    assert "one run or two" in invoke("evaluate", tiny_run, tiny_run, table, "--against", tiny_run).stderr
+    kept = invoke("predict", tiny_run, table, "--keep-columns", "--format", "csv").stdout
+    assert kept.startswith(f"{lines_of(table)[0].strip()},rating,expected_rating,probability_1,")

@@ -44,7 +44,7 @@ def test_odd_files_get_a_finite_row_for_each_review(model, path):
 def test_ids_vectors_and_inert_cells(model):
     Path("r.csv").write_text('id,text\n=SUM(1),Good\n-7,\n"@x",Bad\n')
     file = io.StringIO()
-    write_csv(model.predict_file("r.csv", id_column="id", vectors=True), file, model.classes)
+    write_csv(model.predict_file("r.csv", id_column="id", vectors=True, flat=True), file)
     header, *rows = (line.split(",") for line in file.getvalue().splitlines())
     assert (header[:4], header[-1]) == (["id", "rating", "expected_rating", "probability_1"], "vector_7")
     assert [row[0] for row in rows] == ["'=SUM(1)", "-7", "'@x"]
@@ -59,7 +59,7 @@ def test_evaluate_agrees_with_the_result_and_minds_the_scale(model, tiny):
     Path("ten.ss").write_text("".join(rated(lines_of(CLEAN), lambda rating: 2 * rating)), encoding="utf-8")
     assert model.evaluate("ten.ss")["confusion"] == expected["confusion"]
     Path("low.ss").write_text("".join(rated(lines_of(CLEAN), lambda rating: 1 + rating % 2)), encoding="utf-8")
-    with pytest.raises(HdsaError, match="--scale 2 or --scale 5"):
+    with pytest.raises(HdsaError, match=r"--scale 2 or .*--scale 5"):
         model.evaluate("low.ss")
     assert model.evaluate("low.ss", scale=5)["n"] == 12
 
