@@ -17,7 +17,7 @@ from hdsa.data.corpus.counts import LabelCounts
 from hdsa.data.corpus.ratings import natural_classes
 from hdsa.data.readers.cells import parse_label
 from hdsa.data.review import Label, Review
-from hdsa.data.tables import as_files, rows_of
+from hdsa.data.tables import rows_of
 from hdsa.errors import HdsaError, suggestion
 from hdsa.files import atomic, require_vacant
 from hdsa.inference.model import Model, load
@@ -114,7 +114,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             # A test split would take a tenth of the reviews from training, so a blank one stands in for it.
             splits = {"train": rows, "test": [dict.fromkeys(rows[0], "") | {"label": label} for label in labels]}
             settings = {"cache_dir": str(Path(scratch, "cache"))} | settings | {"label_column": "label"}
-            result = train(**as_files(settings | {"dataset": splits}), out=Path(scratch, "run"))
+            result = train(splits, out=Path(scratch, "run"), **settings)
             self._files = _model_files(Path(scratch, "run"))
         self.classes_, self._labels = classes, labels
         self._loading = {name: settings[name] for name in ("plugin", "threads") if settings.get(name)}
@@ -174,9 +174,6 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
 def _model_files(run: Path) -> dict[str, np.ndarray]:
     """What `load` reads of a run, as arrays of bytes: not its checkpoints, logs or scores."""
-    files = [*run.glob("*.*"), *run.glob("backbone/**/*")]
-    return {
-        file.relative_to(run).as_posix(): np.fromfile(file, np.uint8)
-        for file in files
-        if file.is_file() and not file.name.startswith((".", "events.", "result.", "metrics."))
-    }
+    patterns = ("run.json", "schema.json", "vocabulary.txt", "best.npz", "backbone/**/*")
+    files = (file for pattern in patterns for file in run.glob(pattern) if file.is_file())
+    return {file.relative_to(run).as_posix(): np.fromfile(file, np.uint8) for file in files}

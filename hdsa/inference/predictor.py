@@ -14,7 +14,7 @@ from hdsa.config import Declared, Reading, setting
 from hdsa.data.batches.records import Records
 from hdsa.data.readers import Request
 from hdsa.data.review import Review, chunks
-from hdsa.data.schema import SOURCE, TARGET, Examples, Schema
+from hdsa.data.schema import Examples
 from hdsa.data.text.vocabulary import Indexed
 from hdsa.errors import HdsaError
 from hdsa.inference.coverage import COUNTS, Coverage
@@ -58,13 +58,12 @@ class Predictor:
         }
         self.settings = registry.settings.parse(stored)
         registry.needs(self.settings)  # names a missing plugin
-        weights = self.folder.read_best()
-        self.schema = Schema.load(self.folder.path)
+        self.schema, weights = self.folder.read_model()
         if how.threads:
             limit_threads(how.threads)
         self.model = registry.build(self.settings, self.schema)
         assign(self.model.variables(), weights)
-        self.domain = TARGET if self.settings.target else SOURCE
+        self.domain = self.schema.target if self.settings.target else 0
         self.scorer = Scorer(
             self.model,
             [self.model.chosen],

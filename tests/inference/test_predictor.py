@@ -22,8 +22,8 @@ def test_trap_11_raw_text_scores_as_its_tokenised_form_did_in_training(model, ti
     stored = load_arrays(RunFolder(tiny_run).scores("test"))["probabilities"]
     rows = [json.loads(line) for line in lines_of(CASES / "reviews" / "same" / "yelp.jsonl")]
     texts, users, products = ([row[name] for row in rows] for name in ("text", "user_id", "business_id"))
-    np.testing.assert_allclose(probabilities(model.predict(texts, users, products)), stored, atol=1e-5)
-    assert abs(probabilities(model.predict(texts)) - stored).max() > 1e-5, "users and products matter"
+    np.testing.assert_allclose(probabilities(model.predict(texts, users, products)), stored, atol=1e-6)
+    assert abs(probabilities(model.predict(texts)) - stored).max() > 2e-6, "users and products matter"
 
 
 def test_trap_5_bulk_scores_equal_single_ones(model):
