@@ -156,6 +156,12 @@ def test_scales_that_cannot_be_matched_ask_for_a_map(scale, labels):
     assert truth(scale, labels[:2], label_map=f"{labels[1]},{labels[0]}") == [1, 0]
 
 
+def test_a_scale_too_short_for_a_map_asks_for_another_model():
+    with pytest.raises(IncomparableScales, match="Train with a --label-map that makes 2 classes, such as 1-2,4-5"):
+        truth(STARS, [0, 1])
+    assert truth(POLARITY, [0, 1]) == [0, 1]
+
+
 def test_what_the_user_says_is_checked():
     with pytest.raises(HdsaError, match="line 5: the label 5 is off the scale, 0 to 4"):
         truth(STARS, FIVE, scale_text="0-4")

@@ -129,7 +129,7 @@ def test_a_title_is_joined_to_its_body():
 @pytest.mark.parametrize(
     ("name", "said"),
     {
-        "zero-is-unrated.csv": "0: 3, ",
+        "zero-is-unrated.csv": "0: 3; ",
         "missing-ratings.csv": "2 with no rating",
         "unlabelled-test": "The test file is not scored",
         "hidden-test-labels": "every label is -1",
@@ -164,7 +164,7 @@ def test_class_folders_need_no_split_folder():
     sources = opened(PUBLIC / "class-folders" / "train")
     assert (sources.scale.classes, str(sources.sources[0].corpus.counts())) == (
         ["neg", "pos"],
-        "neg: 6, pos: 6; 1 with no rating",
+        "neg: 6; pos: 6; 1 with no rating",
     )
 
 
@@ -177,7 +177,7 @@ def test_a_folder_of_blitzers_files_is_a_corpus():
         )
         Path(f"books/{name}.review").write_text("".join(reviews))
     corpus = opened("books").sources[0].corpus
-    assert str(corpus.counts()) == "1: 5, 5: 5; 5 with no rating"
+    assert str(corpus.counts()) == "1: 5; 5: 5; 5 with no rating"
     assert "unlabeled & <b>0" in [review.text for review in corpus.splits["train"].reviews()]
 
 

@@ -61,7 +61,7 @@ def test_one_class_is_refused(labels, label_map):
 
 def test_a_column_with_no_text_is_refused():
     table("c/train.csv", [0, 1], ["", " "])
-    with pytest.raises(HdsaError, match="every text is empty. Check --target-text-column"):
+    with pytest.raises(HdsaError, match=r"every text is empty\. Check --target-text-column"):
         opened(corpus("source", [0, 1]), target="c")
 
 
@@ -101,7 +101,7 @@ def test_a_run_says_what_it_read_and_what_it_left(caplog):
     assert [split.path.stem for split in sources.sources[0].corpus.splits.values()] == ["train", "devset", "testing"]
     assert sources.findings() == {"repeats": {"dev": 0, "test": 0}, "unused_files": ["c/eval.csv"], "unrated": 3}
     assert "text = text, label = label" in caplog.text
-    assert "c train (train.csv): 4 reviews. Labels 0: 1, 1: 2; 1 with no rating" in caplog.text
+    assert "c train (train.csv): 4 reviews. Labels 0: 1; 1: 2; 1 with no rating" in caplog.text
     assert "Not used in c: eval.csv" in caplog.text
 
 

@@ -30,6 +30,7 @@ USUAL_SCALES: list[list[Label]] = [
     [-1, 1],
     *(ratings_between(*ends) for ends in [(0, 1), (1, 2), (-1, 1), (0, 2), (1, 3), (1, 5), (0, 4), (0.5, 5), (1, 10)]),
 ]
+_STARS_GROUPED = {(5, 2): "1-2,4-5", (5, 3): "1-2,3,4-5"}
 
 
 def for_scoring(
@@ -103,8 +104,8 @@ class _Comparer:
             comparison = self._mapped(label_map)
         else:
             theirs = self._declared(str(scale_text)) if scale_text else self._only_reading(whole_scale)
-            self._refuse_outsiders(theirs)
             comparison = self._matched(theirs)
+            self._refuse_outsiders(theirs)
         if (comparison.truth(self.counts.labels) == DROPPED).all():
             whose = self.map_option if label_map else "The run's --label-map"
             raise IncomparableScales(f"{whose} drops every review of {self.where}. Its labels are {self.counts}.")
@@ -156,9 +157,10 @@ class _Comparer:
         readings += [rival for at, rival in enumerate(rivals) if rival not in readings + rivals[:at]]
         if len(readings) > 1 and not (fits_own and numbers == [own[-1]] and len(own) == 2):
             readings.sort(key=lambda reading: (reading[0] != 1, len(reading)))
+            choice = f"Say which is theirs, with {' or '.join(map(self._declaration, readings))}."
             raise IncomparableScales(
                 f"The labels of {self.where}, {span(labels)}, fit more than one scale, and the model's is {span(own)}. "
-                f"Say which is theirs, with {' or '.join(map(self._declaration, readings))}."
+                + (choice if fits_own or self.scale_option else self._ask_for_map())
             )
         return readings[0]
 
@@ -216,6 +218,10 @@ class _Comparer:
 
     def _ask_for_map(self, theirs: Sequence[Label] = ()) -> str:
         classes = self.scale.classes
-        examples = {(5, 2): "1-2,4-5", (5, 3): "1-2,3,4-5"} if theirs and theirs[-1] == 5 else {}
-        example = f", as in {self.map_option} {text}" if (text := examples.get((5, len(classes)))) else ""
-        return f"Give {self.map_option} a group of labels for each of the model's classes ({span(classes)}){example}."
+        example = _STARS_GROUPED.get((len(theirs), len(classes)))
+        if 1 < len(theirs) < len(classes):
+            example = _STARS_GROUPED.get((len(classes), len(theirs))) if classes[-1] == 5 else None
+            such = f", such as {example}" if example else ""
+            return f"Train with a --label-map that makes {len(theirs)} classes{such}."
+        such = f", as in {self.map_option} {example}" if example and theirs[-1] == 5 else ""
+        return f"Give {self.map_option} a group of labels for each of the model's classes ({span(classes)}){such}."

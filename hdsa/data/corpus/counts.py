@@ -62,7 +62,7 @@ class LabelCounts:
         return [label for label in self.labels if label not in rest]
 
     def __str__(self) -> str:
-        each = ", ".join(f"{label}: {self.counts[label]:,}" for label in self.labels)
+        each = "; ".join(f"{label}: {self.counts[label]:,}" for label in self.labels)
         return each + (f"; {self.unrated:,} with no rating" if self.unrated else "")
 
 

@@ -90,15 +90,12 @@ class Sources:
 
     @cached_property
     def repeats(self) -> dict[str, int]:
-        """How many rated reviews of each scored split repeat a text that the run learns from."""
-        trained = np.concatenate([split.survey.fingerprints for split in self.training_text()])
-        scored = [("", source.corpus) for source in self.sources] + [("target_", self.target)] * bool(self.target)
+        """How many rated reviews of each scored split repeat a training text: a source's, or the target's own."""
         repeats = Counter[str]()
-        for prefix, corpus in scored:
-            for name, split in corpus.splits.items() if corpus else ():
-                if name != "train":
-                    repeats[prefix + name] += int(np.isin(split.survey.fingerprints[split.survey.rated], trained).sum())
-        return dict(repeats)
+        for corpus, _ in self.sources:
+            repeats.update(_repeats(corpus, self.training_text()[: len(self.sources)]))
+        of_target = _repeats(self.target, self.training_text()) if self.target else {}
+        return dict(repeats) | {f"target_{name}": count for name, count in of_target.items()}
 
     def describe(self) -> None:
         """Logs what was chosen."""
@@ -119,7 +116,7 @@ class Sources:
         order = "" if self.scale.values else " (of unknown order, so there is no RMSE; --label-map can give one)"
         log.info("Classes: %s%s", ", ".join(map(str, self.scale.classes)), order)
         if repeated := [f"{count:,} in {name}" for name, count in self.repeats.items() if count]:
-            log.warning("Reviews that repeat training text, and so flatter the scores: %s", ", ".join(repeated))
+            log.warning("Reviews that repeat training text, which may flatter the scores: %s", ", ".join(repeated))
 
     def findings(self) -> dict[str, Any]:
         """What result.json says of the splits."""
@@ -134,6 +131,12 @@ class Sources:
             "extra_text": [corpus.splits["train"].checksum for corpus in self.extra],
             "embeddings": self.embeddings,
         }
+
+
+def _repeats(corpus: Corpus, training: list[Split]) -> dict[str, int]:
+    trained = np.concatenate([split.survey.fingerprints for split in training])
+    surveys = {name: split.survey for name, split in corpus.splits.items() if name != "train"}
+    return {name: int(np.isin(survey.fingerprints[survey.rated], trained).sum()) for name, survey in surveys.items()}
 
 
 def _told_apart(corpora: list[Corpus]) -> list[Corpus]:
@@ -172,9 +175,11 @@ def _describe(corpus: Corpus, comparison: Comparison | None) -> None:
             shown = survey.columns
             chosen = ", ".join(f"{role} = {column}" for role, column in shown.items() if column)
             log.info("Columns of %s: %s", split.path, chosen)
-        origin = f"{split.shares[split.place]:.0%} of {split.path.name}" if split.shares else split.path.name
+        files = split.path.name + (f" and {len(split.more)} more" if split.more else "")
+        origin = f"{split.shares[split.place]:.0%} of {files}" if split.shares else files
+        size = f"{len(survey.rated):,} review{'s' * (len(survey.rated) > 1)}"
         labels = f"Labels {survey.counts}" if split.request.labelled else "Labels are not read"
-        log.info("%s %s (%s): %s reviews. %s", corpus.name, name, origin, f"{len(survey.rated):,}", labels)
+        log.info("%s %s (%s): %s. %s", corpus.name, name, origin, size, labels)
     if comparison:
         counts = corpus.counts()
         if dropped := [str(label) for label in counts.labels if label not in comparison.places]:

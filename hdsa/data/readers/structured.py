@@ -82,7 +82,7 @@ def _arrow_cells(column: Any) -> list[Any]:
 
 
 def arrow_rows(batch: Any) -> Iterator[dict[str, Any]]:
-    """The rows of an Arrow record batch."""
+    """The rows of an Arrow table or record batch."""
     names = batch.schema.names
     return (dict(zip(names, cells, strict=True)) for cells in zip(*map(_arrow_cells, batch.columns), strict=True))
 
