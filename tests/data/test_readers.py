@@ -316,7 +316,7 @@ def test_what_a_standard_writer_writes_comes_back(rows, delimiter):
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.binary(max_size=40), st.sampled_from([*FORMATS, ".txt", ".ss.gz", ".zip", ".csv.xz", ".pdf"]))
+@given(st.binary(max_size=40), st.sampled_from([*FORMATS, ".txt", ".ss.gz", ".zip", ".csv.xz", ".csv.bz2", ".pdf"]))
 def test_any_bytes_give_reviews_or_a_message(content, suffix):
     assume("tfrecord" not in suffix)
     Path("r" + suffix).write_bytes(content)

@@ -54,7 +54,9 @@ def _only_member(path: Path, archive: ZipFile) -> ZipInfo:
 def _damage_named(path: Path) -> Iterator[None]:
     try:
         yield
-    except (*DAMAGED_GZIP, BadZipFile, lzma.LZMAError):
+    except (*DAMAGED_GZIP, BadZipFile, lzma.LZMAError, OSError) as error:
+        if getattr(error, "errno", None):  # the system's own fault; bzip2's has no number
+            raise
         kind = COMPRESSIONS.get(path.suffix.lower(), "packed")
         raise bad_file(path, None, f"the {kind} file is cut off or damaged. Download it again.") from None
     except NotImplementedError:

@@ -39,8 +39,9 @@ def _find_header(head: list[str], request: Request) -> tuple[int, str]:
         index, delimiter = place
         cells = _cells(head[index], delimiter)
         widths = {len(_cells(head[start], delimiter)) for start in starts if start >= index}
-        # A review may hold a column's name, as in "5,Nice,comment", but a header holds no number.
-        known = 0 if index and any(map(str.isdecimal, cells)) else known_columns(cells, request)
+        known = known_columns(cells, request)
+        if index and known == 1 and any(map(str.isdecimal, cells)):
+            known = 0  # a review that holds a column's name, as in "5,Nice,comment"
         return known, -index, len(cells) > 1, len(widths) == 1, len(cells)
 
     return max(((index, delimiter) for index in starts for delimiter in DELIMITERS), key=merit)
