@@ -163,16 +163,8 @@ class Scale:
             return None
         return [place if isinstance(label, str) else label for place, label in enumerate(self.classes, 1)]
 
-    def own(self, labels: Iterable[Label] = ()) -> Comparison:
+    def own(self) -> Comparison:
         """For labels on the source's scale."""
         groups = self.groups or [[label] for label in self.labels]
         places = {label: place for place, group in enumerate(groups) for label in group}
         return Comparison(places, self.classes, None, step_of(self.classes) if self.values else None)
-
-    def compare(self, labels: Iterable[Label]) -> Comparison:
-        """Goes once evaluation calls `for_scoring`."""
-        from hdsa.data.corpus.comparisons import for_scoring
-        from hdsa.data.corpus.counts import LabelCounts
-        from hdsa.data.review import Review
-
-        return for_scoring(self, LabelCounts.of(Review("", label=label) for label in labels), "the file", True)

@@ -10,8 +10,8 @@ from hdsa.config import DataSettings, Reading
 from hdsa.data.corpus import demo, published
 from hdsa.data.corpus.counts import HIDDEN, LabelCounts
 from hdsa.data.corpus.locating import find_path, needs_download, obtain
-from hdsa.data.corpus.split import Split
 from hdsa.data.corpus.splitting import SPLITS
+from hdsa.data.corpus.survey import Split
 from hdsa.data.readers import NoLabels, Request, read_files
 from hdsa.data.readers.folders import Layout, layout_of
 from hdsa.data.readers.line_formats import sidecars
@@ -45,9 +45,6 @@ class Corpus:
         """The labels of the training file, with those that are held out of it."""
         train = self.splits["train"]
         return LabelCounts.join(split.survey.counts for split in self.splits.values() if split.path == train.path)
-
-    def labels(self) -> list[Any]:
-        return self.counts().labels
 
     def record(self) -> dict[str, Any]:
         sums = {name: split.checksum for name, split in self.splits.items()}
