@@ -61,6 +61,21 @@ class _OnFirstUse:
 tf: Any = _OnFirstUse()
 
 
+@contextmanager
+def custom_gradients_released() -> Iterator[None]:
+    """For a trace that takes its own gradients. TensorFlow would keep each custom one, and so the model, for good."""
+    load_tensorflow()
+    from tensorflow.python.framework.ops import _gradient_registry
+
+    known = set(_gradient_registry.list())
+    try:
+        yield
+    finally:
+        for name in set(_gradient_registry.list()) - known:
+            if name.startswith("CustomGradient-"):
+                del _gradient_registry._registry[name]
+
+
 def limit_threads(threads: int) -> None:
     """Takes effect only before TensorFlow's first operation in a process."""
     with suppress(RuntimeError):

@@ -26,6 +26,9 @@ class DataSettings(CorpusSettings):
     min_count: int = setting(2, "Training words seen fewer times than this are unknown.", ge=1)
     max_words: int = setting(50_000, "Most words in the vocabulary.", ge=1)
     embeddings: str | None = setting(None, "A word2vec or GloVe file, or 'published'. Default: train word2vec.", "file")
+    words: Literal["training", "embeddings"] = setting(
+        "training", "embeddings: the vocabulary is that whole file's, and other words are dropped.", "size"
+    )
     emb_dim: int | None = setting(
         None, "Width of word vectors. Default: 200, or that of --embeddings.", "size", ge=1, le=4096
     )

@@ -24,9 +24,6 @@ class ModelSettings(DataSettings):
     user_attention: bool = setting(False, "Give --encoder pretrained the user attention of nscua.", "size")
     dropout: float = setting(0.3, "Dropout on word, sentence and review vectors.", ge=0, lt=1)
     word_dropout: float = setting(0.1, "Share of training tokens replaced by the unknown word.", ge=0, lt=1)
-    words: Literal["training", "embeddings"] = setting(
-        "training", "embeddings: the vocabulary is that whole file's, and other words are dropped.", "size"
-    )
     initial_state: Literal["zero", "learned"] = setting(
         "zero", "What a recurrent layer starts each sequence from.", "size"
     )

@@ -25,9 +25,9 @@ def _table(keys: list[str], missing: int) -> Any:
 def _read(text: Tensor, words: Any, limits: Limits) -> Tensor:
     """[reviews] raw strings -> ragged [reviews, sentences, tokens] word ids, within the limits."""
     tokens = tf.strings.split(tf.strings.split(tokenize(text), SEPARATOR))
-    starts, lengths, counts = within(limits, tokens.values.row_lengths(), tokens.row_lengths())
-    ids = tf.gather(words.lookup(tokens.flat_values), tf.ragged.range(starts, starts + lengths).values)
-    return tf.RaggedTensor.from_nested_row_lengths(ids, [counts, lengths], validate=False)
+    ids = words.lookup(tokens.flat_values)
+    places, lengths, counts = within(limits, ids != UNKNOWN, tokens.values.row_lengths(), tokens.row_lengths())
+    return tf.RaggedTensor.from_nested_row_lengths(tf.gather(ids, places), [counts, lengths], validate=False)
 
 
 def _in_pieces(score: Callable[[slice], Tensor], costs: Tensor, budget: int, classes: int) -> Tensor:

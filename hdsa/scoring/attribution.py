@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hdsa.backend import tf
+from hdsa.backend import custom_gradients_released, tf
 from hdsa.data.batches.batch import Batch, Layout, Tensor
 from hdsa.data.schema import Examples
 from hdsa.models.module import Pass
@@ -28,6 +28,7 @@ class Attributor:
         self.model, self.peer, self.attends = model, model.chosen, False
         self._traced = on_lanes(self._weights, features)
 
+    @custom_gradients_released()
     def _weights(self, batch: Batch) -> dict[str, Tensor]:
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch([batch.word_values, batch.features])

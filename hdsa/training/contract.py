@@ -119,6 +119,6 @@ def check(part: type[Encoder] | type[Method], **settings: Any) -> None:
         plan = Plan(registry.resolve(SMALL | places | {kind: part.__name__} | settings), registry)
         trainer = Trainer(plan.settings, prepared_anew(plan, open_sources(plan)).load(), registry, RunFolder(scratch))
         trainer.start()
-        check_gradients(trainer)
         check_predictions(trainer, registry)
+        check_gradients(trainer)
         _check_training(plan, Path(scratch))

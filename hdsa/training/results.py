@@ -102,10 +102,12 @@ def final_scores(trainer: Trainer, sources: Sources) -> dict[str, Any]:
             for name, split in data.scored.items()
             if name.endswith("test")
         }
+    scores = _scores(trainer, best)
+    stages[-1] |= scores if stages[-1]["kept"] else {}
     if shares:
         result["target_shares"] = shares | {"after": _target_shares(trainer)}
     if len(sources.sources) > 1:
         result["dev_by_source"] = _dev_by_source(trainer, sources, best["dev"])
     not_adapted = "target" in trainer.model.needs and not _is_adapted(trainer)
     result |= {"stages": stages, "not_adapted": not_adapted, "notes": _notes(trainer, not_adapted)}
-    return {"target_test": None} | _scores(trainer, best) | result
+    return {"target_test": None} | scores | result

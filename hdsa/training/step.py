@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hdsa.backend import tf
+from hdsa.backend import custom_gradients_released, tf
 from hdsa.config import Settings
 from hdsa.data.batches.batch import Batch, Tensor
 from hdsa.errors import HdsaError
@@ -59,6 +59,7 @@ class TrainingStep:
         outputs, gradients = zip(*(self._shard(batch, scalars, seed) for batch in shards), strict=True)
         return tf.concat([tf.add_n(outputs), [self._apply(list(gradients), scalars)]], 0)
 
+    @custom_gradients_released()
     def _gradients(self, batch: Batch, scalars: Tensor, seed: Tensor) -> tuple[Tensor, dict[str, Gradient]]:
         pass_ = Pass(True, self.dtype, self.settings.dropout, seed, self._named(scalars))
         with tf.GradientTape(watch_accessed_variables=False) as tape:

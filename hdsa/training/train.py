@@ -1,5 +1,6 @@
 """The main job: prepare what is missing, train, score."""
 
+import gc
 import logging
 import time
 from collections.abc import Sequence
@@ -95,7 +96,9 @@ def train(
         with folder.locked():
             if not resuming and not folder.is_vacant():
                 raise HdsaError(f"Another process has just trained into {folder.path}. Name another --out.")
-            return train_as_planned(plan, folder, hooks, started) | {"run": str(folder.path)}
+            result = train_as_planned(plan, folder, hooks, started)
+        gc.collect()  # traced functions form cycles, which hold the weights and the compiled code
+        return result | {"run": str(folder.path)}
     except BaseException as error:
         if not isinstance(error, RunBusy) and folder.is_vacant() and not folder.manifest.exists():
             with suppress(OSError):

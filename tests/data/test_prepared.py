@@ -9,7 +9,7 @@ from hdsa.config import Settings
 from hdsa.data.cache import cached
 from hdsa.data.text.texts import PADDING, UNKNOWN, cut
 from hdsa.data.text.vocabulary import RESERVED, Vocabulary
-from tests.helpers import CLEAN, lines_of, rated, trainer_for, write_corpus
+from tests.helpers import CASES, CLEAN, lines_of, rated, trainer_for, write_corpus
 
 
 def test_trap_3_the_cache_follows_content_and_settings(tiny):
@@ -21,7 +21,7 @@ def test_trap_3_the_cache_follows_content_and_settings(tiny):
     first = train_statistics()
     assert (first["reviews"], first["sentences"], first["cut_share"], first["unknown_share"]) == (12, 19, 0, 0)
     assert train_statistics(max_doc_len=1)["sentences"] == 12
-    assert train_statistics(max_sen_len=2)["cut_share"] == pytest.approx(1 - 38 / first["tokens"])
+    assert train_statistics(max_sen_len=2, long_text="cut")["cut_share"] == pytest.approx(1 - 38 / first["tokens"])
     assert train_statistics(min_count=2)["unknown_share"] > 0
     vectors = set(Path("cache").glob("words-*"))
     write_corpus(Path("c"), rated(lines_of(CLEAN), lambda rating: 6 - rating), test=lines_of(CLEAN)[:2])
@@ -59,6 +59,15 @@ def test_trap_4_no_word_is_lost_or_taken_for_padding(tiny):
     assert [words[token] for token in data.source.texts.tokens] == ["null", "nan", '"', "<pad>", "null"]
     assert data.source.texts.tokens.min() > max(PADDING, UNKNOWN)
     assert data.scored["test"].examples.texts.tokens.tolist() == [UNKNOWN, words.index("null"), UNKNOWN]
+
+
+def test_the_vocabulary_can_be_a_vector_files_with_other_words_dropped(tiny):
+    corpus = write_corpus(Path("c"), lines_of(CLEAN)[:5], test=["u\t\tp\t\t1\t\tzx <sssss> zx null zx nan the\n"])
+    words = {"words": "embeddings", "embeddings": CASES / "vectors" / "clean.txt", "emb_dim": None}
+    data = trainer_for(**tiny | words | {"dataset": corpus}, max_sen_len=2, long_text="cut").data
+    texts = data.scored["test"].examples.texts
+    assert [data.schema.vocabulary.words[token] for token in texts.tokens] == ["null", "nan"]
+    assert (texts.review_lengths.tolist(), len(data.schema.vocabulary)) == ([1], 2 + 10)
 
 
 def test_windows():

@@ -1,5 +1,6 @@
 import json
 import shutil
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -85,6 +86,15 @@ def test_hooks_schedules_and_summaries(tiny, tiny_target):
     assert {*wanted, f"activations/{layer}", f"fraction_of_zeros/{layer}"} <= set(tags)
     top = json.loads(lines_of("run/importance.jsonl")[0])["words"][0]
     assert top["mass"] / top["mass_fraction"] == pytest.approx(32), "each of the 32 reviews has a mass of 1"
+
+
+def test_a_finished_training_leaves_no_model_in_memory(tiny):
+    class Remember(hdsa.Hook):
+        def begin(self, trainer):
+            self.weights = weakref.ref(trainer.model.peers[0].encoder.words.rnn.forward.kernel)
+
+    hdsa.train(out="run", **tiny, max_steps=1, hooks=[hook := Remember()])
+    assert hook.weights() is None
 
 
 def test_stopping(small):

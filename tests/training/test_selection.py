@@ -20,7 +20,7 @@ def test_one_label_in_a_hundred_is_learned(tiny):
         return [f"u\t\tp\t\t{1 + (n % 100 > 0)}\t\t{text}\n" for n, text in enumerate(texts)]
 
     corpus = write_corpus(Path("c"), lines(800), lines(100), lines(300))
-    result = hdsa.train(corpus, out="run", cache_dir=tiny["cache_dir"], encoder="bow")
+    result = hdsa.train(corpus, out="run", cache_dir=tiny["cache_dir"], shards=1)
     assert (result["test"]["accuracy"], result["test"]["roc_auc"], result["best_epoch"]) == (1, 1, 24)
 
 

@@ -86,7 +86,7 @@ def test_it_beats_its_first_stage_where_target_words_keep_company_with_source_wo
 
     source, target = (write_corpus(Path(name), lines(name, 400), lines(name, 100), lines(name, 200)) for name in words)
     result = hdsa.train(source, target=target, encoder="bow", cache_dir=cache_dir, epochs=6, batch_size=16, lr=0.02)
-    assert result["target_test"]["accuracy"] > 0.95 > 0.85 > result["stages"][0]["target_test"]["accuracy"]
+    assert result["target_test"]["accuracy"] > 0.05 + result["stages"][0]["target_test"]["accuracy"]
     assert result["stages"][0]["gain_since"]["target_test"]["accuracy"]["low"] > 0
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from joblib import cpu_count
 
-from hdsa.config import DataSettings, Settings
+from hdsa.config import DataSettings
 from hdsa.data.cache import cached
 from hdsa.data.corpus import published
 from hdsa.data.corpus.sources import Sources
@@ -99,7 +99,7 @@ def _embeddings_file(settings: DataSettings) -> Path | None:
     return Path(settings.embeddings) if settings.embeddings else None
 
 
-def build_lexicon(sources: Sources, settings: Settings, with_vectors: bool) -> Lexicon:
+def build_lexicon(sources: Sources, settings: DataSettings, with_vectors: bool) -> Lexicon:
     if settings.backbone:
         backbone = find_backbone(settings.backbone, settings.max_sen_len)
         sums = [file_checksum(backbone / file) for file in (*DESCRIPTION, WEIGHTS)]

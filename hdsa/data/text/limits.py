@@ -13,6 +13,7 @@ class Limits(NamedTuple):
     sentences: int | None  # most in a review
     by_sentence: bool  # whether each sentence is a run of its own, or the whole review is one
     wrap: bool
+    known_only: bool = False  # whether unknown words are dropped, before the limits apply
 
     @classmethod
     def of(cls, settings: DataSettings, sparse: bool = False) -> "Limits":
@@ -20,7 +21,8 @@ class Limits(NamedTuple):
         if sparse:  # libsvm features have no order, so their windows do not overlap and none is cut off
             return cls(width, width, None, by_sentence=False, wrap=True)
         wrap = settings.long_text == "wrap"
-        return cls(width, settings.stride or width, settings.max_doc_len, settings.split_by_period, wrap)
+        stride, known_only = settings.stride or width, settings.words == "embeddings"
+        return cls(width, stride, settings.max_doc_len, settings.split_by_period, wrap, known_only)
 
 
 def _owners_and_places(counts: Any) -> tuple[Any, Any]:
@@ -30,7 +32,7 @@ def _owners_and_places(counts: Any) -> tuple[Any, Any]:
     return owners, members - tf.gather(tf.cumsum(counts, exclusive=True), owners)
 
 
-def within(limits: Limits, sentence_lengths: Any, review_lengths: Any) -> tuple[Any, Any, Any]:
+def _spans(limits: Limits, sentence_lengths: Any, review_lengths: Any) -> tuple[Any, Any, Any]:
     """The start (among all tokens) and the length of each sentence that is read, and their number in each review."""
     count = tf.size(review_lengths, tf.int64)
     runs, reviews = sentence_lengths, _owners_and_places(review_lengths)[0]
@@ -53,7 +55,20 @@ def within(limits: Limits, sentence_lengths: Any, review_lengths: Any) -> tuple[
     return tf.gather(starts, kept), tf.gather(lengths, kept), tf.minimum(counts, limits.sentences)
 
 
+def within(limits: Limits, known: Any, sentence_lengths: Any, review_lengths: Any) -> tuple[Any, Any, Any]:
+    """The places of the tokens that are read, the length of each sentence, and their number in each review."""
+    if limits.known_only:
+        sentence_lengths = tf.reduce_sum(
+            tf.RaggedTensor.from_row_lengths(tf.cast(known, tf.int64), sentence_lengths), 1
+        )
+    starts, lengths, counts = _spans(limits, sentence_lengths, review_lengths)
+    places = tf.ragged.range(starts, starts + lengths).values
+    return tf.gather(tf.where(known)[:, 0], places) if limits.known_only else places, lengths, counts
+
+
 @cache
 def traced(limits: Limits) -> Any:
     lengths = tf.TensorSpec([None], tf.int64)
-    return tf.function(partial(within, limits), autograph=False).get_concrete_function(lengths, lengths)
+    return tf.function(partial(within, limits), autograph=False).get_concrete_function(
+        tf.TensorSpec([None], tf.bool), lengths, lengths
+    )

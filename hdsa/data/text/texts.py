@@ -63,7 +63,8 @@ class Texts:
 def cut(texts: Texts, settings: DataSettings) -> tuple[Texts, np.ndarray]:
     """Applies the limits. Also returns, for each token kept, its place in `texts.tokens`."""
     limit = traced(Limits.of(settings, sparse=texts.values is not None))
-    kept = limit(texts.sentence_lengths.astype(np.int64), texts.review_lengths.astype(np.int64))
-    starts, lengths, counts = (each.numpy() for each in kept)
-    places = ranges(starts, lengths)
+    kept = limit(
+        texts.tokens != UNKNOWN, texts.sentence_lengths.astype(np.int64), texts.review_lengths.astype(np.int64)
+    )
+    places, lengths, counts = (each.numpy() for each in kept)
     return Texts(texts.tokens[places], lengths, counts, None if texts.values is None else texts.values[places]), places
