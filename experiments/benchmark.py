@@ -102,23 +102,26 @@ class Benchmark:
 
     def models(self) -> None:
         """A training step's time for each review and encoder pass, against nscla's. The two take turns."""
-        from hdsa.data.prepared import Prepared
         from hdsa.registry import ENCODERS, METHODS
         from hdsa.training.plan import Plan
-        from hdsa.training.train import open_sources
+        from hdsa.training.train import open_sources, prepared_anew
         from hdsa.training.trainer import Trainer
 
         def stepper(**settings: str) -> Any:
             plan = Plan.of(
                 self.places | {"dataset": "restaurants", "target": "restaurants", "method": "naive"} | settings
             )
-            data = Prepared(open_sources(plan), plan.settings, "vectors" in plan.registry.needs(plan.settings)).load()
+            data = prepared_anew(plan, open_sources(plan)).load()
             trainer, scalars = Trainer(plan.settings, data, plan.registry, None), plan.settings.model_dump()
+            trainer.start()
             return lambda n: seconds_of(trainer.training_step, trainer.batches[n], scalars, n)
 
         base, passes = stepper(), {"huapa": 2, "sml": 2, "daml": 2}
         encoders = [("encoder", name) for name in ENCODERS if name not in ("nscla", "pretrained")]
-        for kind, name in [*encoders, *(("method", name) for name in METHODS if name != "naive")]:
+        for kind, name in [
+            *encoders,
+            *(("method", name) for name in METHODS if name not in ("naive", "teacher", "distill")),
+        ]:
             step = stepper(**{kind: name})
             ratio = median(step(n) / base(n) for n in range(40)) / passes.get(name, 1)
             show(f"{kind} {name}", f"{ratio:.2f}x nscla for each of {passes.get(name, 1)} passes")

@@ -86,7 +86,7 @@ def _notes(trainer: Trainer, not_adapted: bool) -> list[str]:
 def final_scores(trainer: Trainer, sources: Sources) -> dict[str, Any]:
     """Each split's scores, and those of each earlier stage. Leaves the best model in `trainer.average`."""
     folder, data, result = trainer.folder, trainer.data, dict[str, Any]()
-    earlier, shares = {}, {}
+    earlier, shares = {}, dict[str, list[float]]()
     for number, record in enumerate(trainer.progress.finished, 1):
         if record["kept"] and folder.stage(number).exists():
             earlier[number] = _probabilities(trainer, folder.read_weights(folder.stage(number))[0], {})

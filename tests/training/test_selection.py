@@ -14,13 +14,11 @@ def test_one_label_in_a_hundred_is_learned(tiny):
     rng = np.random.default_rng(0)
 
     def lines(count):
-        texts = [
-            f"{'awful' if n % 100 == 0 else 'fine'} w{rng.integers(200)} w{rng.integers(200)}" for n in range(count)
-        ]
+        texts = [f"{'awful' if n % 100 == 0 else 'fine'} w{rng.integers(30)} w{rng.integers(30)}" for n in range(count)]
         return [f"u\t\tp\t\t{1 + (n % 100 > 0)}\t\t{text}\n" for n, text in enumerate(texts)]
 
     corpus = write_corpus(Path("c"), lines(800), lines(100), lines(300))
-    result = hdsa.train(corpus, out="run", cache_dir=tiny["cache_dir"], shards=1)
+    result = hdsa.train(corpus, out="run", cache_dir=tiny["cache_dir"], hidden_size=32, emb_dim=32, shards=1)
     assert (result["test"]["accuracy"], result["test"]["roc_auc"], result["best_epoch"]) == (1, 1, 24)
 
 
