@@ -3,7 +3,7 @@
 import codecs
 from typing import Any, Literal, TypeAlias
 
-from pydantic import field_validator
+from pydantic import field_serializer, field_validator
 
 from hdsa.config.declaration import Declared, Strings, setting
 
@@ -35,6 +35,10 @@ class Reading(Declared):
     @classmethod
     def _none_is_no_column(cls, names: Any) -> Any:
         return () if names is None else names
+
+    @field_serializer("text_column")
+    def _stored_like_other_columns(self, names: tuple[str, ...]) -> str | list[str] | None:
+        return list(names) if len(names) > 1 else next(iter(names), None)
 
     def reading(self) -> "Reading":
         return Reading.parse(self.model_dump(include=set(Reading.model_fields)))
