@@ -51,8 +51,8 @@ def test_a_closed_standard_output_is_refused(tiny_run):
 
 def test_a_full_pipe_is_one_burst_and_a_bad_line_comes_after_the_good_ones(monkeypatch):
     monkeypatch.setattr(streams, "is_live", lambda path: True)
-    monkeypatch.setattr(streams, "PAUSE_SECONDS", PATIENCE)
-    monkeypatch.setattr(streams, "PATIENCE_SECONDS", PATIENCE)
+    monkeypatch.setattr(streams, "FIRST_SECONDS", PATIENCE)
+    monkeypatch.setattr(streams, "MOST_SECONDS", PATIENCE)
     Path("r.ss").write_text("u\t\tp\t\t5\t\tgood\n" * 1000 + "bad\n")
     bursts = iter(streams.read_bursts(Path("r.ss"), Request()))
     assert len(list(next(bursts))) == 1000

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import pickle
 
 import httpx
 import numpy as np
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 import hdsa
 from hdsa.errors import HdsaError
 from hdsa.inference import server, small_batches
-from tests.helpers import CASES, PLUGIN, probabilities, quick_train
+from tests.helpers import CASES, PLUGIN, probabilities, quick_train, uncompiled
 
 TEXTS = ["The bread was good.", "", "Never again!", "good . " * 30]
 
@@ -118,3 +119,12 @@ def test_a_plugins_model_with_features_is_served(tiny):
 def test_a_taken_port_is_explained():
     with server.listen("127.0.0.1", 0) as taken, pytest.raises(HdsaError, match="Change --host or --port"):
         server.listen(*taken.getsockname())
+
+
+def test_a_classifier_with_a_backbone_is_pickled_and_served(backbone):
+    with uncompiled():
+        classifier = hdsa.Classifier(encoder="pretrained", backbone=backbone, max_steps=1)
+        classifier.fit([f"{text} {number}" for number in range(5) for text in TEXTS], [1, 2] * 10)
+    (response,) = exchange(server.application(pickle.loads(pickle.dumps(classifier)).model_), {"texts": TEXTS})
+    served = probabilities(response.json()["predictions"])
+    np.testing.assert_allclose(served, classifier.predict_proba(TEXTS), atol=1e-5)
