@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 MOST_TEXTS = 1000
 MOST_BYTES = 4_000_000
+GATHER_MILLISECONDS = 4
 
 
 class Query(BaseModel):
@@ -96,6 +97,14 @@ class Batcher:
             for job, answer in zip(jobs, await scoring, strict=True):
                 if not job.answer.cancelled():
                     job.answer.set_exception(answer) if isinstance(answer, Exception) else job.answer.set_result(answer)
+            if self._waiting:
+                await self._gather(len(self._waiting) + len(jobs))
+
+    async def _gather(self, clients: int) -> None:
+        """Busy clients ask again at once. A batch has a fixed cost, so one for all of them is cheaper than two."""
+        for _ in range(GATHER_MILLISECONDS):
+            if len(self._waiting) < clients:
+                await asyncio.sleep(0.001)
 
     def _answers(self, jobs: list[_Job]) -> list[list[dict[str, Any]] | Exception]:
         reviews = [review for job in jobs for review in job.reviews]
