@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -40,8 +41,11 @@ def prepared_anew(plan: Plan, sources: Sources, donor: Donor | None = None) -> P
 
 
 def _prepared_as_before(plan: Plan, sources: Sources, folder: RunFolder) -> Prepared:
-    """With the run's own vocabulary, so that no row can shift under the weights."""
+    """With the run's own vocabulary and classes, so that no row can shift under the weights."""
     schema = Schema.load(folder.path)
+    if schema.scale != sources.scale:
+        own = [source._replace(comparison=schema.scale.own()) for source in sources.sources]
+        sources = replace(sources, scale=schema.scale, sources=own)
     return Prepared(sources, plan.settings, Lexicon(schema.vocabulary, None, {}), schema)
 
 
