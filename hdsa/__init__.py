@@ -16,13 +16,13 @@ if TYPE_CHECKING:
     from hdsa.data.corpus.importing import import_reviews as import_reviews
     from hdsa.errors import HdsaError as HdsaError
     from hdsa.estimator import Classifier as Classifier
+    from hdsa.hook import Hook as Hook
     from hdsa.inference.model import Model as Model
     from hdsa.inference.model import load as load
     from hdsa.scoring.runner import Aggregate as Aggregate
     from hdsa.scoring.runner import Runner as Runner
     from hdsa.studies.report import report as report
     from hdsa.studies.sweep import sweep as sweep
-    from hdsa.training.hooks import Hook as Hook
     from hdsa.training.train import prepare as prepare
     from hdsa.training.train import train as train
 
@@ -30,7 +30,7 @@ _HOMES = {
     "Aggregate": "scoring.runner",
     "Classifier": "estimator",
     "HdsaError": "errors",
-    "Hook": "training.hooks",
+    "Hook": "hook",
     "Model": "inference.model",
     "Runner": "scoring.runner",
     "import_reviews": "data.corpus.importing",

@@ -17,7 +17,6 @@ from hdsa.data.text.texts import Texts
 from hdsa.data.text.vocabulary import Vocabulary
 from hdsa.files import read_json, write_json
 
-SOURCE, TARGET = 0, 1
 NO_LABEL = -1
 
 

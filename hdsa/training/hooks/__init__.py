@@ -1,3 +1,1 @@
 """The built-in hooks."""
-
-from hdsa.hook import Hook as Hook
