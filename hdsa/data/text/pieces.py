@@ -102,7 +102,7 @@ class Pieces(Vocabulary):
             end, context = text.find(word, start) + len(word), max(start - _CONTEXT, 0)
             added.append(len(self._encode(text[context:end])) - len(self._encode(text[context:start])))
             start = end
-        return np.maximum.accumulate(np.cumsum(added))
+        return np.minimum.accumulate(np.cumsum(added)[::-1])[::-1]  # a later word may merge with earlier ones
 
     def align(self, reviews: Sequence[Review], settings: Any) -> Alignment:
         if settings.backbone_reads == "sentences":
