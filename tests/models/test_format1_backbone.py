@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import hdsa
-from tests.helpers import CLEAN, lines_of, probabilities
+from tests.helpers import CLEAN, lines_of, probabilities, quick_train, write_corpus
 
 pytest.importorskip("tokenizers")
 
@@ -27,3 +27,9 @@ def test_it_predicts_as_it_did_and_explains_by_sentence():
         ["the", "tea", "."],
         ["it", "did", "n't", "help", "."],
     ]
+
+
+def test_it_resumes():
+    write_corpus(Path("tiny"), lines_of(CLEAN))
+    result = quick_train("run", resume=True, max_steps=None, epochs=2)
+    assert (result["resumed_from_step"], result["steps"]) == (4, 6)

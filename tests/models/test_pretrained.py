@@ -42,7 +42,7 @@ def test_sizes_that_the_backbone_cannot_have_are_refused(tiny, backbone, setting
 def test_it_resumes_and_its_run_folder_stands_alone(tiny, backbone):
     shutil.copytree(backbone, "bert")
     settings = tiny | {"encoder": "pretrained", "backbone": "bert", "user_attention": True, "backbone_layers": 2}
-    settings["schedule"] = ()  # which would stretch with max_steps
+    settings["schedule"] = "lr=constant"  # the usual one would stretch with max_steps
     quick_train("run", **settings)
     quick_train("run", **settings, resume=True, max_steps=4)
     quick_train("unbroken", **settings, max_steps=4)
