@@ -1,7 +1,6 @@
 """A pretrained transformer reads windows of whole sentences. Attention pools each window, and then the windows."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 from hdsa.backend import tf
 from hdsa.config import Declared, setting
@@ -57,7 +56,7 @@ def _even_attention(blueprint: Blueprint, width: int, ids: tuple[str, ...]) -> A
 class Pretrained(Encoder):
     needs = ("text", "backbone")
     settings = BackboneSettings
-    defaults: ClassVar[Mapping[str, Any]] = {
+    defaults = {
         "backbone": "intfloat/e5-small-v2",
         "max_sen_len": 128,
         "max_doc_len": 3,
