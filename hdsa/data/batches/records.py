@@ -88,7 +88,7 @@ def _write(split: Split, vocabulary: Vocabulary, settings: DataSettings, folder:
 
 def write_records(split: Split, vocabulary: Vocabulary, settings: DataSettings) -> Path:
     """The cache folder with the split's records and statistics."""
-    limits = settings.model_dump(include=set(DataSettings.having("size")) - {"emb_dim", "backbone"})
+    limits = settings.model_dump(include={*DataSettings.having("size"), "backbone_reads"} - {"emb_dim", "backbone"})
     key = [split.key, checksum(vocabulary.words), limits]
     return cached(settings.cache_dir, "records", key, lambda folder: _write(split, vocabulary, settings, folder))
 

@@ -16,7 +16,8 @@ from hdsa.data.corpus import published
 from hdsa.data.corpus.sources import Sources
 from hdsa.data.corpus.splits import Split
 from hdsa.data.review import chunks
-from hdsa.data.text.pieces import DESCRIPTION, WEIGHTS, Pieces, find_backbone
+from hdsa.data.text.backbone import WEIGHTS, find_backbone
+from hdsa.data.text.pieces import DESCRIPTION, Pieces
 from hdsa.data.text.tokenizer import tokenised
 from hdsa.data.text.vector_files import read_vectors
 from hdsa.data.text.vocabulary import RESERVED, Vocabulary, words_of

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from hdsa.data.review import Review
-from hdsa.data.text.backbone import CONFIG, TOKENIZER, WEIGHTS, Architecture, find_backbone, require_extra
+from hdsa.data.text.backbone import CONFIG, TOKENIZER, Architecture, require_extra
 from hdsa.data.text.sentence_pieces import SentencePieces
 from hdsa.data.text.spans import spans_of
 from hdsa.data.text.texts import Texts
@@ -20,8 +20,6 @@ from hdsa.data.text.tokenizer import cleaned, unescape
 from hdsa.data.text.vocabulary import RESERVED, Alignment, Indexed, Vocabulary, words_of
 from hdsa.data.text.windows import windows
 from hdsa.errors import HdsaError, bad_file
-
-__all__ = ["DESCRIPTION", "WEIGHTS", "Pieces", "find_backbone"]
 
 DESCRIPTION = CONFIG, TOKENIZER
 _STOPS = tuple(".!?\u2026\u3002\uff01\uff1f\u061f\u0964")
