@@ -25,13 +25,9 @@ def value_name(declared: type[Reading], name: str) -> str:
 
 
 def shown_default(field: Any) -> str:
-    return (
-        " ".join(field.default)
-        if isinstance(field.default, tuple)
-        else ""
-        if field.default is None
-        else str(field.default)
-    )
+    if isinstance(field.default, tuple):
+        return " ".join(field.default)
+    return "" if field.default is None else str(field.default)
 
 
 def setting_options(declared: type[Reading], names: Iterable[str]) -> list[click.Parameter]:
@@ -95,8 +91,10 @@ class SettingsCommand(Command):
         named = plugins or given_settings(dict(pairs).get("--config"), {}).get("plugin", ())
         return Registry.with_plugins(named).settings
 
-    @staticmethod
-    def _one_value_a_flag(args: list[str], declared: type[Reading]) -> list[str]:
+    def takes_several(self, declared: type[Reading], name: str) -> bool:
+        return declared.is_list(name)
+
+    def _one_value_a_flag(self, args: list[str], declared: type[Reading]) -> list[str]:
         """`--features a b` -> `--features a --features b`, and `--split-by-period false` -> `--no-split-by-period`."""
         fields = {option(name): (name, field) for name, field in declared.declared().items()}
         spread: list[str] = []
@@ -105,7 +103,7 @@ class SettingsCommand(Command):
             flag, place = args[place], place + 1
             values = list(takewhile(lambda arg: not arg.startswith("-"), args[place:]))
             name, field = fields.get(flag, ("", None))
-            if field and values and declared.is_list(name):
+            if field and values and self.takes_several(declared, name):
                 spread += [arg for value in values for arg in (flag, value)]
                 place += len(values)
             elif field and values and field.annotation is bool and values[0].lower() in ("true", "false"):
@@ -136,6 +134,10 @@ class ReadingCommand(SettingsCommand):
 
     def settings_of(self, args: list[str]) -> type[Reading]:
         return Reading
+
+    def takes_several(self, declared: type[Reading], name: str) -> bool:
+        """The file may follow `--text-column body`."""
+        return name == "features"
 
 
 def reading_options() -> list[click.Parameter]:

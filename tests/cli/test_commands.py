@@ -55,6 +55,7 @@ def test_trap_12_no_terminal_is_needed_and_the_streams_are_clean(tiny):
 def test_each_command(tiny, tiny_run):
     table = CASES / "reviews" / "same" / "yelp.csv"
     assert "10 train, 1 dev, 1 test" in invoke("import", table, "--out", "c", "--features", "useful", "funny").stdout
+    assert "10 train" in invoke("import", "--text-column", "text", table, "--out", "d").stdout
     assert "cut off" in invoke("prepare", *options(tiny), "--split_by_period", "false").stdout
     assert json.loads(invoke("evaluate", tiny_run, tiny["dataset"], "--split", "dev", "--json").stdout)["n"] == 12
     assert "Confusion" in invoke("evaluate", tiny_run, CLEAN).stdout
