@@ -39,12 +39,13 @@ def _remarks(split: str, scores: Scores) -> Iterator[str]:
         yield f"{split}: the model's lead over the commonest label is small enough to be chance."
 
 
-def scores_table(splits: Mapping[str, Scores], confusion_of: str) -> str:
+def scores_table(splits: Mapping[str, Scores], confusion_of: str, repeats: Mapping[str, int] | None = None) -> str:
     splits = {split: completed(scores) for split, scores in splits.items()}
     blocks = []
     for split, scores in splits.items():
         rows = [[metric.title, *_measured(scores, name)] for name, metric in METRICS.items() if name in scores]
-        table = _table(rows, [f"{split}, {scores['n']:,} reviews", *MEASURED])
+        seen = f" ({repeats[split]:,} seen in training)" if repeats and repeats.get(split) else ""
+        table = _table(rows, [f"{split}, {scores['n']:,} reviews{seen}", *MEASURED])
         blocks.append("\n".join([table, *_remarks(split, scores)]))
     scores = splits[confusion_of]
     confusion = tabulate(scores["confusion"], scores["classes"], showindex=scores["classes"])
@@ -79,16 +80,9 @@ def _target_shares(shares: Mapping[str, Sequence[float]], classes: Sequence[Any]
 
 
 def _findings(result: Mapping[str, Any]) -> Iterator[str]:
+    """What was found in the files is logged when they are read, and is not said again."""
     if result["oracle"]:
         yield "ORACLE: the epoch was chosen with the target's dev labels."
-    if result["target_unscored"]:
-        yield f"No target score. {result['target_unscored']}"
-    if result.get("not_adapted"):
-        yield "NOT ADAPTED: the model that was kept never trained on its target."
-    if repeats := [f"{count:,} in {split}" for split, count in result.get("repeats", {}).items() if count]:
-        yield f"Reviews that repeat training text, and so flatter the scores: {', '.join(repeats)}."
-    if result.get("unused_files"):
-        yield f"Files that were not used: {', '.join(result['unused_files'])}."
     yield from result.get("notes", ())
 
 
@@ -97,7 +91,7 @@ def result_text(result: Mapping[str, Any]) -> str:
     shown = "target_test" if "target_test" in splits else "test"
     lines = [
         f"{_corpora(result['data'])}: best epoch {result['best_epoch']} of {result['epochs']}",
-        scores_table(splits, shown),
+        scores_table(splits, shown, result.get("repeats")),
         _accuracies("dev accuracy by source", result["dev_by_source"]) if result.get("dev_by_source") else "",
         _stages(result, shown),
         _target_shares(result["target_shares"], result["dev"]["classes"]) if result.get("target_shares") else "",

@@ -82,7 +82,7 @@ class Sources:
         """Those of the target's dev and test that can be scored. If there is none, the error says why."""
         splits = {name: split for name, split in self.target.splits.items() if name != "train"} if self.target else {}
         if not self.target or not splits:
-            raise IncomparableScales("The target has no labelled dev or test file.")
+            raise IncomparableScales("The target has no labelled dev or test file. `evaluate` scores any file.")
         comparison = for_target(self.scale, self.target.counts(), self.target.name, label_map=self.target_label_map)
         if any((comparison.truth(split.survey.labels) == DROPPED).all() for split in splits.values()):
             raise IncomparableScales("The label map drops every review of one of the target's splits.")
@@ -108,8 +108,8 @@ class Sources:
             try:
                 comparison_of_target = self.target_splits()[1]
             except IncomparableScales as reason:
-                if len(self.target.splits) > 1:
-                    log.warning("The target will not be scored. %s", reason)
+                expected = len(self.target.splits) > 1 or self.target_label_map
+                log.log(logging.WARNING if expected else logging.INFO, "The target will not be scored. %s", reason)
             _describe(self.target, comparison_of_target)
         for corpus in self.extra:
             _describe(corpus, None)
