@@ -118,8 +118,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
             self._files = _model_files(Path(scratch, "run"))
         self.classes_, self._labels = classes, labels
         self._loading = {name: settings[name] for name in ("plugin", "threads") if settings.get(name)}
-        self._loaded: tuple[Model, TemporaryDirectory[str]] | None = None  # the folder lasts as long as its model
-        self.result_ = {name: value for name, value in result.items() if name not in ("run", "test")}
+        self._loaded: Model | None = None
+        self.result_ = _without_test(result)
+        del self.result_["run"]
         return self
 
     def _settings(self) -> dict[str, Any]:
@@ -133,10 +134,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def model_(self) -> Model:
         check_is_fitted(self)
         if not self._loaded:
-            folder = TemporaryDirectory(prefix="hdsa-")
-            self.save(folder.name)
-            self._loaded = load(folder.name, **self._loading), folder
-        return self._loaded[0]
+            with TemporaryDirectory(prefix="hdsa-") as folder:
+                self.save(folder)
+                self._loaded = load(folder, **self._loading)
+        return self._loaded
 
     def predict_proba(self, X: Any) -> np.ndarray:
         model = self.model_
@@ -170,6 +171,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.one_d_array, tags.input_tags.two_d_array = True, True, False
         return tags
+
+
+def _without_test(result: Any) -> Any:
+    """Whatever a result says of the blank test split, at any depth, means nothing."""
+    if isinstance(result, dict):
+        return {name: _without_test(value) for name, value in result.items() if name != "test"}
+    return list(map(_without_test, result)) if isinstance(result, list) else result
 
 
 def _model_files(run: Path) -> dict[str, np.ndarray]:

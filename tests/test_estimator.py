@@ -30,10 +30,11 @@ def fitted():
     return quick_fit(TEXTS, WORDS)
 
 
-def test_it_learns_from_nine_tenths_and_leaves_no_files():
+def test_it_learns_from_nine_tenths_and_leaves_no_files(monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(Path.cwd()))  # a killed worker would leave what is there
     classifier = quick_fit(pd.Series(TEXTS), pd.Series(WORDS))
     assert classifier.predict(["lovely", "awful"]).tolist() == ["pos", "neg"] and classifier.score(TEXTS, WORDS) == 1
-    assert classifier.result_["dev"]["n"] == 6 and "test" not in classifier.result_
+    assert classifier.result_["dev"]["n"] == 6 and "'test':" not in str(classifier.result_)
     assert classifier.predict_proba([]).shape == (0, 2) and not list(Path().iterdir())
 
 
