@@ -37,13 +37,15 @@ def _axes(title: str, **labels: str) -> Any:
 
 
 def _curves(table: Report, column: str, group: str, name: str, x: str) -> Any:
-    """Of `group.name` in metrics.jsonl."""
+    """Of `group.name` in metrics.jsonl. None if no run logged it."""
     axes = _axes(column, xlabel=x, ylabel=f"{group} {name}" + " (source)" * (group == "dev" and "→" in column))
     for colour, row in enumerate(table.rows):
         for place, run in enumerate(table.picked.get((row, column), ())):
             lines = [line for line in run.folder.read_metrics() if name in line.get(group, ())]
             points = [line[x] for line in lines], [line[group][name] for line in lines]
             axes.plot(*points, ".-", color=f"C{colour}", lw=1, ms=3, alpha=0.8, label=None if place else row)
+    if not any(len(line.get_xdata()) for line in axes.lines):
+        return None
     axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
     axes.legend(fontsize=8)
     return axes
@@ -121,6 +123,9 @@ def plots(table: Report) -> dict[str, list[dict[str, str]]]:
     sections = {
         "Dev accuracy, a line for each seed": (
             _curves(table, column, "dev", "accuracy", "epoch") for column in table.columns
+        ),
+        "Dev loss, a line for each seed": (
+            _curves(table, column, "dev", "log_loss", "epoch") for column in table.columns
         ),
         "Training loss, a line for each seed": (
             _curves(table, column, "train", "loss", "step") for column in table.columns

@@ -125,7 +125,9 @@ def report(folder: str | Path, metric: str = "accuracy", baseline: str | None = 
     runs = [Run.read(each) for each in folders if each.result.exists()]
     scored = [run for run in runs if all(metric in (run.result[split] or ()) for split in (run.shown, run.picked_on))]
     if not scored:
-        raise HdsaError(f"There is no finished run with a test {metric} under {folder}. Name the --out of a sweep.")
+        unfit = "Choose a --metric that suits the labels, and give any target a labelled test file."
+        remedy = unfit if runs else "Name the --out of a sweep."
+        raise HdsaError(f"There is no finished run with a test {metric} under {folder}. {remedy}")
     by = list(canonical(dict.fromkeys([by] if isinstance(by, str) else by)))
     known = {name for run in scored for name in run.settings}
     if stranger := next((name for name in by if name not in known), None):

@@ -136,7 +136,7 @@ def test_oracles_and_folds_are_marked_and_the_page_has_every_plot(tiny):
     assert "† tiny → ten: labels folded from 10 to 5 classes." in table.notes
     write_report(table, "page.html")
     page = Path("page.html").read_text(encoding="utf-8")
-    assert page.count("<img") == 2 + 2 + 1 + 2 and "proxy A-distance" in page
+    assert page.count("<img") == 3 + 2 + 1 + 2 and "proxy A-distance" in page
     assert "<td>target test" in page and "<dt>hidden-size</dt> <dd>8</dd>" in page and "<td>target-dev</td>" in page
 
 
