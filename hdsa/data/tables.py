@@ -14,6 +14,7 @@ import numpy as np
 
 from hdsa.config import Settings
 from hdsa.data.cache import cached
+from hdsa.data.readers.structured import arrow_cells
 from hdsa.errors import HdsaError
 
 Row = Mapping[str, Any]
@@ -54,7 +55,10 @@ def as_list(values: Any, what: str) -> list[Any]:
     if hasattr(values, "isna"):  # pandas has several marks for a missing value
         return [None if missing else value for value, missing in zip(values, values.isna(), strict=True)]
     if hasattr(values, "to_pylist"):
-        return values.to_pylist()
+        try:
+            return values.to_pylist()
+        except (ValueError, OverflowError):  # a time that Python cannot hold
+            return arrow_cells(values)
     return values.tolist() if hasattr(values, "tolist") else list(values)
 
 

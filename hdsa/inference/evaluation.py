@@ -12,7 +12,9 @@ from hdsa.data.corpus.comparisons import for_scoring
 from hdsa.data.corpus.counts import LabelCounts
 from hdsa.data.corpus.ratings import DROPPED, Comparison
 from hdsa.data.corpus.splits import Corpus, open_labelled
+from hdsa.data.corpus.splitting import SPLITS
 from hdsa.data.readers import read_reviews
+from hdsa.data.readers.folders import layout_of
 from hdsa.data.readers.lines import is_live
 from hdsa.data.review import Label, Review
 from hdsa.data.tables import as_files, has_splits, is_name
@@ -37,6 +39,12 @@ class Exam:
     beside: Mapping[str, Any]  # labels, users, products and features, for a list of texts
     reading: Mapping[str, Any]
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.split, str | None):
+            raise HdsaError("The second argument is a split's name. Give the labels as labels=.")
+        if self.split not in (None, *SPLITS):
+            raise HdsaError(f"There is no split {self.split}. Choose train, dev or test.")
+
     @property
     def name(self) -> str:
         return str(self.data) if is_name(self.data) else "the reviews"
@@ -50,12 +58,13 @@ class Exam:
         if any(cells is not None for cells in self.beside.values()):
             raise HdsaError(f"{', '.join(self.beside)} go with a list of texts, not with a file or corpus.")
         path = Path(name := as_files({"dataset": self.data, **self.folders})["dataset"])
-        if self.split is None and (path.is_file() or is_live(path)):
+        layout, split = layout_of(path) if path.is_dir() else None, self.split or "test"
+        if self.split is None and (layout.unsplit if layout else path.is_file() or is_live(path)):
             return read_reviews(path, request), None
-        if self.split not in (None, "train", "dev", "test"):
-            raise HdsaError(f"There is no split {self.split}. Choose train, dev or test.")
+        if layout and split in layout.splits and "train" not in layout.splits:
+            return read_reviews(path, request, split), None
         corpus = open_labelled(str(name), model.settings.replace(**self.folders), request)
-        return corpus.splits[self.split or "test"].reviews(), corpus
+        return corpus.splits[split].reviews(), corpus
 
 
 @dataclass
@@ -121,16 +130,17 @@ def _difference(a: Sitting, b: Sitting) -> dict[str, Any]:
         raise HdsaError(f"The runs were given different reviews. {cause}: give a file, with --text-column.")
     same_classes = len(a.comparison.classes) == len(b.comparison.classes)
     if not (same_classes and np.array_equal(a.rows, b.rows) and np.array_equal(a.truth, b.truth)):
+        remedy = "Give a --label-map that suits both, or score each alone." if same_classes else "Score each alone."
         raise HdsaError(
             f"The runs are scored on different classes or labels: {a.comparison.classes} on {len(a.rows):,} reviews, "
-            f"and {b.comparison.classes} on {len(b.rows):,}. Give a --label-map that suits both, or score each alone."
+            f"and {b.comparison.classes} on {len(b.rows):,}. {remedy}"
         )
     first, second = (each.comparison.fold_probabilities(each.probabilities) for each in (a, b))
     return paired_difference(a.truth, first, second, a.comparison)
 
 
 def evaluate(model: Predictor, exam: Exam, errors: int = 0, against: Predictor | None = None) -> dict[str, Any]:
-    if not isinstance(errors, int) or errors < 0:
+    if not isinstance(errors, int | np.integer) or errors < 0:
         raise HdsaError(f"errors is the number of mistakes to show, such as 20, not {errors!r}.")
     if against and is_name(exam.data) and is_live(Path(exam.data)):
         raise HdsaError("Two runs cannot both read a pipe. Save the reviews in a file, and name that.")

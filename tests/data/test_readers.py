@@ -324,3 +324,16 @@ def test_any_bytes_give_reviews_or_a_message(content, suffix):
         assert read("r" + suffix)
     except HdsaError as error:
         assert str(error).startswith("r" + suffix)
+
+
+def test_a_short_first_review_is_never_dropped_as_a_header():
+    with pytest.raises(HdsaError, match=r"may be a review or the header.* give --text-column Great"):
+        read(written("r.csv", "pos,Great\nneg,Awful\n"), labelled=False, text_column="2")
+    for header, column in [("n,opinion", "opinion"), ("user,opinion", "2"), ("n,text", "2")]:
+        (review,) = read(written("r.csv", f"{header}\na,Awful\n"), labelled=False, text_column=column)
+        assert review.text == "Awful"
+
+
+def test_json_of_columns_is_refused_with_the_way_to_write_rows():
+    with pytest.raises(HdsaError, match='orient="records"'):
+        read(written("r.json", '{"text": {"0": "Good."}, "rating": {"0": 5}}'))

@@ -43,8 +43,12 @@ def test_a_stray_label_is_named_and_the_advice_keeps_the_scale(split, stray):
     assert sources.sources[0].comparison.truth([5, stray]).tolist() == [4, DROPPED]
 
 
-def test_a_rare_label_can_be_kept_as_a_class():
-    assert opened(table("r.csv", [0, 1] * 50 + [2]), label_map="0,1,2").scale.classes == [0, 1, 2]
+@pytest.mark.parametrize(("labels", "classes"), [([0, 1] * 50 + [2], [0, 1, 2]), (FIVE * 20 + [0], [0, *FIVE])])
+def test_the_advice_keeps_a_rare_label_in_its_place(labels, classes):
+    with pytest.raises(HdsaError) as refusal:
+        opened(table("r.csv", labels))
+    advised = str(refusal.value).split("To keep it as a class, give --label-map ")[1].rstrip(".")
+    assert opened("r.csv", label_map=advised).scale.classes == classes
 
 
 def test_a_cached_survey_names_the_file_that_was_given():

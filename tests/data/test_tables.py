@@ -82,3 +82,8 @@ def test_a_list_of_strings_is_texts_only_where_it_cannot_be_files():
 def test_what_is_no_table_is_refused(table, message):
     with pytest.raises(HdsaError, match=message):
         as_files({"dataset": table})
+
+
+def test_arrow_times_that_python_cannot_hold_do_not_stop_a_table():
+    times = {"far": pa.array([0, 2**40], pa.timestamp("s")), "fine": pa.array([1, 2], pa.timestamp("ns"))}
+    assert [row["text"] for row in rows_of(pa.table(COLUMNS | times))] == COLUMNS["text"]

@@ -117,3 +117,19 @@ def test_reviews_in_memory_score_as_their_file_does(oracle):
     assert model.evaluate(frame["text"], labels=frame["rating"]) == expected and expected["accuracy"] == 0.8
     with pytest.raises(HdsaError, match="no labels"):
         model.evaluate(["0 a", "1 b"])
+
+
+def test_a_folder_with_no_training_file_is_scored_whole(oracle):
+    for number in range(20):
+        label = ("neg", "pos")[number % 2]
+        Path("classes", label).mkdir(parents=True, exist_ok=True)
+        Path("classes", label, f"{number}.txt").write_text(f"{number % 2} review {number}")
+    Path("shards").mkdir()
+    for shard in range(2):
+        Path(f"shards/test-{shard}-of-2.csv").write_text("text,label\n0 a,neg\n1 b,pos\n")
+    model = oracle(["neg", "pos"])
+    scores = [model.evaluate(folder) for folder in ("classes", "shards")]
+    assert [(each["n"], each["accuracy"]) for each in scores] == [(20, 1), (4, 1)]
+    assert model.evaluate("classes", "test")["n"] == 2
+    with pytest.raises(HdsaError, match="as labels="):
+        model.evaluate(pd.Series(["0 a", "1 b"]), pd.Series(["neg", "pos"]))

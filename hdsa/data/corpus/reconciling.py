@@ -9,7 +9,9 @@ from hdsa.data.corpus.ratings import (
     IncomparableScales,
     Scale,
     natural_classes,
+    numbers_in,
     parse_label_map,
+    sorted_labels,
 )
 from hdsa.data.corpus.splits import Corpus
 from hdsa.data.review import Label
@@ -47,7 +49,9 @@ def _scale_labels(corpus: Corpus, label_map: str | None) -> list[Label]:
     outsiders = [label for label in counts.labels if label not in labels]
     if outsiders and not label_map and len(training.labels) > 1:
         label = outsiders[0]
-        keep = " To keep it as a class, add it to that list." if label in strays else ""
+        every = [*labels, *sorted_labels(strays)]
+        ordered = sorted_labels(every) if numbers_in(every) else every
+        keep = f" To keep it as a class, give --label-map {as_map(ordered)}." if label in strays else ""
         raise HdsaError(
             f"{counts.place(label)}: the label {label!r} is off the training labels' scale, {span(labels)}. "
             f"Correct it, or leave such reviews out with --label-map {as_map(labels)}.{keep}"

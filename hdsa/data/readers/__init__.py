@@ -34,12 +34,12 @@ LINE_READERS = {
 }
 
 
-def read_reviews(path: Path, request: Request) -> Iterator[Review]:
-    """The reviews of a file, of standard input (`-`), or of every split of a corpus folder."""
+def read_reviews(path: Path, request: Request, split: str | None = None) -> Iterator[Review]:
+    """The reviews of a file, of standard input (`-`), or of a corpus folder: all of them, or the files of `split`."""
     files = [path]
     if path.is_dir():
         layout = layout_of(path)
-        files = list(chain(*layout.splits.values()))
+        files = list(layout.splits[split] if split else chain(*layout.splits.values()))
         if not files:
             raise bad_file(path, None, "no file in this folder is named for a split. Give one of its files.")
         log.info("Reading %s", ", ".join(map(str, files)))

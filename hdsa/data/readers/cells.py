@@ -38,7 +38,7 @@ def _label_of(written: str) -> Label | None:
     else:
         return text
     if value % 0.5:
-        raise ValueError(f"the rating {text} is not a whole or half number. Round it, or remove the review.")
+        raise ValueError(f"the rating {text} is not a whole or half number. Round it, or correct --label-column.")
     return int(value) if value.is_integer() else value
 
 

@@ -95,12 +95,19 @@ class Columns:
         for name in filter(None, [*self.texts, self.label, self.user, self.product, *self.features]):
             if f"{name} (2)" in header:
                 raise bad_file(path, line, f"two columns are called {name}. Rename one.")
-        if (
-            self.label
-            and self.label not in numbered(len(header))
-            and any(row.get(self.label) == self.label for row in head)
-        ):
-            raise bad_file(path, line, "this line looks like a review. Put a header above it, such as label,text.")
+        if header != numbered(len(header)):
+            self._require_true_header()
+
+    def _require_true_header(self) -> None:
+        """A short review on the first line of a file would else be lost as its header."""
+        if self.label and any(row.get(self.label) == self.label for row in self.head):
+            cause = "this line looks like a review. Put a header above it, such as label,text."
+            raise bad_file(self.path, self.line, cause)
+        names_text = knows("text", self.header, self.request) or self.texts == self.request.named("text")
+        if not (self.label or names_text or any(usual_columns(role, self.header) for role in USUAL_NAMES)):
+            by_name = " ".join(f"{self.request.option('text')} {_quoted(name)}" for name in self.texts)
+            cause = f"this line may be a review or the header. If it is the header, give {by_name}. If not, add one."
+            raise bad_file(self.path, self.line, cause)
 
     def _missing(self, what: str, remedy: str) -> HdsaError:
         found = ", ".join(name[:40] for name in self.header[:40])

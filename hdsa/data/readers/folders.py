@@ -25,6 +25,7 @@ _SHARD = re.compile(r"(.*)-(\d+)-of-(\d+)")
 class Layout:
     splits: dict[str, tuple[Path, ...]]  # each is files, or one folder of class folders
     unused: list[Path]
+    unsplit: bool = False  # no name tells a split, so the folder is as one file
 
 
 def is_unlabelled(path: Path) -> bool:
@@ -92,6 +93,7 @@ def layout_of(folder: Path) -> Layout:
             found.setdefault(named[0], []).append(path)
     splits = {split: _one_split(folder, split, found[split]) for split in SPLIT_WORDS if split in found}
     used = {file for files in splits.values() for path in files for file in (path, *sidecars(path))}
+    unsplit = not splits
     if "train" not in splits:
         if files := [path for path in entries if _BLITZER.fullmatch(path.name)]:
             splits, used = {"train": tuple(files)} | splits, used | set(files)
@@ -102,4 +104,4 @@ def layout_of(folder: Path) -> Layout:
         entries += [] if parent == folder else _entries(parent)
         entries += [path for inner in classes for path in _entries(inner) if path.suffix != ".txt"]
         used.update(classes)
-    return Layout(splits, [path for path in entries if path not in used])
+    return Layout(splits, [path for path in entries if path not in used], unsplit and bool(splits))

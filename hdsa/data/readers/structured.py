@@ -20,7 +20,7 @@ def read_json(path: Path, lines: Iterator[str], request: Request) -> Rows:
             yield from _array_rows(path, _document(path, number, line + "".join(lines)), request)
             return
         first = _json_row(path, number, line)
-        if _arrays_in(first, request):
+        if _arrays_in(first, request) or _holds_columns(first):
             following = list(islice(filled, 1))
             if not following:
                 yield from _array_rows(path, first, request)
@@ -55,7 +55,15 @@ def _arrays_in(outer: dict[str, Any], request: Request) -> list[list[Any]]:
     return [value for value in outer.values() if value and isinstance(value, list) and isinstance(value[0], dict)]
 
 
+def _holds_columns(document: Any) -> bool:
+    """As pandas writes a table by default: `{"text": {"0": "Good."}, "rating": {"0": 5}}`."""
+    return isinstance(document, dict) and {type(value) for value in document.values()} == {dict}
+
+
 def _array_rows(path: Path, document: Any, request: Request) -> Rows:
+    if _holds_columns(document):
+        cause = 'it is not an array of reviews. Write it as one, as pandas does with to_json(orient="records").'
+        raise bad_file(path, None, cause)
     rows, *others = (_arrays_in(document, request) or [[document]]) if isinstance(document, dict) else [document]
     if others:
         raise bad_file(path, None, "it holds several arrays of objects. Save the array of reviews alone.")
@@ -69,14 +77,13 @@ def _decoded(cell: Any) -> Any:
     return cell.decode(errors="replace") if isinstance(cell, bytes) else cell
 
 
-def _arrow_cells(column: Any) -> list[Any]:
+def arrow_cells(column: Any) -> list[Any]:
     """Python has no nanoseconds and no year past 9999, so times are read as text."""
     import pyarrow
 
     try:
-        return list(
-            map(_decoded, (column.cast("string") if pyarrow.types.is_temporal(column.type) else column).tolist())
-        )
+        readable = column.cast("string") if pyarrow.types.is_temporal(column.type) else column
+        return list(map(_decoded, readable.to_pylist()))
     except (ValueError, OverflowError):  # such a time, inside a list or a struct
         return [column.slice(row, 1).to_string() for row in range(len(column))]
 
@@ -84,7 +91,7 @@ def _arrow_cells(column: Any) -> list[Any]:
 def arrow_rows(batch: Any) -> Iterator[dict[str, Any]]:
     """The rows of an Arrow table or record batch."""
     names = batch.schema.names
-    return (dict(zip(names, cells, strict=True)) for cells in zip(*map(_arrow_cells, batch.columns), strict=True))
+    return (dict(zip(names, cells, strict=True)) for cells in zip(*map(arrow_cells, batch.columns), strict=True))
 
 
 def read_parquet(path: Path) -> Rows:
