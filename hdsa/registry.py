@@ -69,7 +69,9 @@ def _run_plugin(path: Path) -> dict[str, Any]:
             del sys.modules[module.__name__]
             lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
             line = lines[-1] if lines else getattr(error, "lineno", None)
-            raise bad_file(path, line, f"the plugin fails to load. {type(error).__name__}: {error}") from error
+            moved = isinstance(error, ImportError) and (error.name or "").startswith("hdsa.")
+            advice = ". Import from hdsa.plugin, whose names are in docs/plugins.md." if moved else ""
+            raise bad_file(path, line, f"the plugin fails to load. {type(error).__name__}: {error}{advice}") from error
     return vars(sys.modules[module.__name__])
 
 
@@ -171,6 +173,8 @@ class Registry:
             "user": "needs user ids, which the training reviews lack. Use --encoder nscla, or --user-column",
             "product": "needs product ids, which the training reviews lack. Use --encoder nscla, or --product-column",
         }
+        if settings.user_attention and "user" not in has:
+            raise HdsaError("The training reviews lack user ids. Use --no-user-attention, or --user-column.")
         for need, cause in causes.items():
             if need in self.needs(settings) and need not in has:
                 raise HdsaError(f"--encoder {settings.encoder} {cause}.")

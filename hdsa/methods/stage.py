@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from hdsa.data.batches.batching import Draw
+from hdsa.errors import HdsaError
 from hdsa.hook import Hook
 
 
@@ -19,3 +20,9 @@ class Stage(Hook):
     start: Literal["best", "last"] = "best"
     # The epoch that is best on dev or, where dev cannot see the gain, the last one at which dev did not fall clearly.
     keep: Literal["best", "last"] = "best"
+
+    def __post_init__(self) -> None:
+        if not {self.start, self.keep} <= {"best", "last"}:
+            raise HdsaError(f'Stage {self.name}: `start` and `keep` are each "best" or "last".')
+        if self.epochs == 0 or not self.draws or not all(draw.examples and draw.size for draw in self.draws):
+            raise HdsaError(f"Stage {self.name} has no epochs, or a draw without reviews. Do not yield such a stage.")

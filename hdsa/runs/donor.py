@@ -26,9 +26,8 @@ def inherited_settings(given: Mapping[str, Any], registry: Registry) -> dict[str
         theirs = run.read_manifest()["settings"]
         encoder = registry.encoders.get(theirs["encoder"])
         # The new reviews may have no users or products, so an encoder that needs them has to be asked for.
-        name = given.get(
-            "encoder", theirs["encoder"] if encoder and not {"user", "product"} & set(encoder.needs) else "nscla"
-        )
+        needs_ids = encoder and {"user", "product"} & set(encoder.needs)
+        name = given.get("encoder", "nscla" if needs_ids else theirs["encoder"])
         ours = registry.encoders.get(name)
         inherited = {"encoder": name}
         if ours and ("backbone" in ours.needs) == bool(theirs["backbone"]):
@@ -96,7 +95,7 @@ class Donor:
     def _origin(self, name: str, peers: int, has_probers: bool) -> Origin | None:
         """With fewer peers than the donor, or for a peer that it lacks, take the one that it reports."""
         reported = re.sub(r"^probers/\w+/", "peer0/classifier/", name)
-        reported = re.sub(r"^peer\d+", f"peer{self.chosen}", reported)
+        reported = re.sub(r"^(peer|discriminator)\d+", rf"\g<1>{self.chosen}", reported)
         candidates = [name, reported] if peers >= self.peers else [reported]
         if name.startswith("probers/") and peers == self.peers:
             candidates.insert(1, re.sub(r"^probers/(\d+)\w+/", r"peer\1/classifier/", name))

@@ -1,6 +1,7 @@
 """A run's files. Nothing here needs TensorFlow."""
 
 import json
+import logging
 import shutil
 import zipfile
 from collections.abc import Iterator, Mapping
@@ -13,8 +14,10 @@ from filelock import FileLock, Timeout
 
 from hdsa.data.schema import Schema
 from hdsa.errors import HdsaError, bad_file
-from hdsa.files import PARTIAL, atomic, checksum, read_json, remove
+from hdsa.files import PARTIAL, atomic, checksum, file_checksum, read_json, remove
 from hdsa.runs import format1
+
+log = logging.getLogger(__name__)
 
 FORMAT = 2
 KEPT_CHECKPOINTS = 3
@@ -91,6 +94,9 @@ class RunFolder:
         lines = self.metrics.read_text(encoding="utf-8").split("\n") if self.metrics.exists() else []
         return [json.loads(line) for line in lines[:-1]]  # the last is empty, or still being written
 
+    def scored_epochs(self) -> int:
+        return sum("dev" in line for line in self.read_metrics())
+
     def _meanings(self) -> dict[str, str]:
         """A checksum of each file that says what the weights' rows mean, whatever its line endings."""
         files = [self.path / "vocabulary.txt", self.path / "schema.json", *self.path.glob("backbone/*.json")]
@@ -130,6 +136,11 @@ class RunFolder:
             raise Damaged(f"{self.best}: {fault}. Restore it from a copy, or train again with a new --out.")
         raise bad_file(self.path, None, "the run has not finished an epoch, so it has no model. Use --resume.")
 
+    def best_checksum(self) -> str:
+        self.read_manifest()
+        self.read_best()  # says what to do if there is no model
+        return file_checksum(self.best)
+
     def mend_best(self) -> None:
         """Makes best.npz again if it is damaged or missing."""
         try:
@@ -138,6 +149,7 @@ class RunFolder:
             if not (checkpoint := self._checkpoint_of_best()):
                 raise
             self.save_weights(self.best, scored_weights(self.read_weights(checkpoint)[0]))
+            log.info("Made %s again from %s", self.best, checkpoint.name)
         except HdsaError:
             if self.best.exists():
                 raise
@@ -150,9 +162,14 @@ class RunFolder:
         return read_json(self.path / "schema.json")["emb_dim"]
 
     def keep_stage(self, number: int) -> None:
-        if not self.stage(number).exists():  # best.npz may be ahead of the checkpoint that a run went on from
-            with atomic(self.stage(number)) as scratch:
-                shutil.copyfile(self.best, scratch)
+        with atomic(self.stage(number)) as scratch:
+            shutil.copyfile(self.best, scratch)
+
+    def rewind(self, finished: int) -> None:
+        """Reopens each stage that ended after the checkpoint that a run goes on from. It may now last longer."""
+        numbers = [int(file.stem) for file in self.path.glob("stages/*.npz") if file.stem.isdecimal()]
+        for number in sorted((number for number in numbers if number > finished), reverse=True):
+            self.stage(number).replace(self.best)
 
     def save_checkpoint(self, arrays: Mapping[str, Any], state: Mapping[str, Any]) -> None:
         progress = state["progress"]

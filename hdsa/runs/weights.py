@@ -27,7 +27,8 @@ def run_of(path: Path) -> RunFolder | None:
     """The run that `path` is, or is a file of."""
     if path.suffix == ".npz" and path.is_file():
         folder = path.absolute().parent
-        return RunFolder(folder.parent if folder.name in ("checkpoints", "stages") else folder)
+        nested = folder.name in ("checkpoints", "stages") and not RunFolder(folder).manifest.exists()
+        return RunFolder(folder.parent if nested else folder)
     return RunFolder(path) if RunFolder(path).manifest.exists() else None
 
 

@@ -105,7 +105,8 @@ def _write_corpus(name: str, folder: Path) -> Path:
     demo.write_demo(name, folder)
     for file in folder.iterdir():
         lines = file.read_text(encoding="utf-8").splitlines(keepends=True)[: REVIEWS - 1]
-        file.write_text("".join(["unknown\t\tunknown\t\t3\t\t<sssss>\n", *lines]), encoding="utf-8")
+        empty = ["unknown\t\tunknown\t\t3\t\t<sssss>\n"] if "train" in file.name else []
+        file.write_text("".join([*empty, *lines]), encoding="utf-8")
     return folder
 
 

@@ -38,6 +38,7 @@ def _start(trainer: Trainer, origin: dict[str, Any], donor: Donor | None) -> dic
         manifest = folder.read_manifest()
         if origin["code"] not in manifest["provenance"]["code"]:
             manifest["provenance"]["code"] += f" {origin['code']}"
+        manifest["provenance"]["plugins"] = origin["plugins"]
         return manifest | stored
     restored = None
     if donor:
@@ -70,6 +71,7 @@ def run_course(
     if not resumed_from and folder.is_vacant():
         folder.clear()
     folder.result.unlink(missing_ok=True)
+    folder.rewind(len(progress.finished))
     write_json(folder.manifest, manifest)
     if not resumed_from:
         data.schema.save(folder.path)

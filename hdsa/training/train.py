@@ -16,7 +16,6 @@ from hdsa.data.schema import Schema
 from hdsa.data.tables import as_files
 from hdsa.data.text.lexicon import Lexicon, build_lexicon
 from hdsa.errors import HdsaError
-from hdsa.files import file_checksum
 from hdsa.hook import Hook
 from hdsa.runs.donor import Donor
 from hdsa.runs.folder import LOCK, RunBusy, RunFolder
@@ -62,10 +61,10 @@ def prepare(dataset: Any = None, *, config: str | Path | None = None, **settings
     return {"data": sources.record(), "vectors": prepared.lexicon.record, **prepared.statistics()}
 
 
-def _inputs(origin: dict[str, Any]) -> dict[str, Any]:
-    """What went into a run, whatever its corpora are called."""
+def _inputs(origin: dict[str, Any], with_plugins: bool) -> dict[str, Any]:
+    """What went into a run, whatever its corpora and plugins are called."""
     data = {name: part["checksums"] if isinstance(part, dict) else part for name, part in origin["data"].items()}
-    return {"data": data, "plugins": origin["plugins"]}
+    return {"data": data, "plugins": sorted(origin["plugins"].values()) if with_plugins else []}
 
 
 def _refuse_changes(folder: RunFolder, changes: list[str]) -> None:
@@ -93,9 +92,13 @@ def train(
     given = _given(dataset, config, settings)
     folder = RunFolder(out) if out else default_folder(Plan.of(given).settings, resume)
     resuming = resume and folder.manifest.exists()
+    if resuming:
+        with folder.locked():
+            folder.mend_best()  # first, since it needs neither the corpus nor a plugin
     plan = Plan.of(stored_settings(folder, given) | given if resuming else given, resuming)
     if not resuming and not folder.is_vacant():
-        raise HdsaError(f"{folder.path} already exists and is never overwritten. Name a new --out, or add --resume.")
+        or_resume = ", or add --resume" if folder.manifest.exists() else ""
+        raise HdsaError(f"{folder.path} already exists and is never overwritten. Name a new --out{or_resume}.")
     try:
         with folder.locked():
             if not resuming and not folder.is_vacant():
@@ -113,23 +116,26 @@ def train(
 
 def train_as_planned(plan: Plan, folder: RunFolder, hooks: Sequence[Hook], started: float) -> dict[str, Any]:
     settings, manifest = plan.settings, None if folder.is_vacant() else folder.read_manifest()
-    changes, raised = setting_changes(manifest["settings"], settings) if manifest else ([], False)
+    # Resolved, so that a setting that is newer than the run is held too.
+    stored = plan.registry.resolve(manifest["settings"]) if manifest else settings
+    changes, raised = setting_changes(stored.model_dump(mode="json"), settings)
     _refuse_changes(folder, changes)
-    folder.mend_best()
     # Before word2vec, so that a wrong path fails at once.
     donor = Donor(settings) if settings.checkpoint and not (folder.checkpoints() or folder.result.exists()) else None
-    if settings.distill:
-        RunFolder(settings.distill).read_manifest()
+    tutor = {"distill": RunFolder(settings.distill).best_checksum()} if settings.distill else {}
     sources = open_sources(plan)
     origin = provenance(plan.registry, sources)
-    if settings.distill:
-        origin["data"]["distill"] = file_checksum(RunFolder(settings.distill).best)
+    origin["data"] |= tutor
     if manifest:
-        _refuse_changes(folder, differences(_inputs(manifest["provenance"]), _inputs(origin)))
+        with_plugins = manifest["format"] > 1  # those of format 1 load only once their imports are edited
+        _refuse_changes(
+            folder, differences(*(_inputs(each, with_plugins) for each in (manifest["provenance"], origin)))
+        )
         if folder.result.exists() and not raised:
             log.info("%s has already finished.", folder.path)
             return folder.read_result()
-        if folder.result.exists() and not folder.checkpoints():
+        # A run can die between its first model and its first checkpoint. Any later model is not trained over.
+        if not folder.checkpoints() and (folder.result.exists() or folder.scored_epochs() > 1):
             raise HdsaError(
                 f"{folder.path} has no checkpoints to go on from. Start a new run from it with --checkpoint."
             )

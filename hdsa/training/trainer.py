@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import asdict
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -117,17 +118,19 @@ class Trainer:
         self._enter(next(self._stages))
 
     def resume(self, arrays: Arrays, state: dict[str, Any]) -> None:
-        """The method is asked for its stages again, each time with the model that it had then."""
+        """The method is asked for its stages again, each time with the model and the state that it had then."""
         stage = next(self._stages)
         if state["format"] == 1:
             state = format1.state(state, -(-len(stage.draws[0].examples) // stage.draws[0].size))
-        for number, record in enumerate(state["progress"]["finished"], 1):
+        stored = Progress(**state["progress"])
+        for number, (record, remembered) in enumerate(zip_longest(stored.finished, stored.stage_states), 1):
             self.progress.finished.append(record)
+            stage.state.update(remembered or {})
             if self.folder.stage(number).exists():
                 self.set_weights(self.folder.read_weights(self.folder.stage(number))[0])
             stage = next(self._stages)
         self._enter(stage)
-        self.progress = Progress(**state["progress"])
+        self.progress = stored
         if self.progress.switched:
             self.switch()
         assign(self.variables(), arrays)
@@ -158,8 +161,7 @@ class Trainer:
     def _next_stage(self) -> bool:
         progress, start = self.progress, self.progress.stage_start
         last, number = arrays_of(self.model.variables()), len(progress.finished) + 1
-        kept = self.folder.stage(number)
-        self.set_weights(self.folder.read_weights(kept)[0] if kept.exists() else self.folder.read_best())
+        self.set_weights(self.folder.read_best())
         progress.finished.append(self.stage_record())
         progress.stage_start = progress.step
         if not (stage := next(self._stages, None)):
@@ -167,6 +169,7 @@ class Trainer:
             progress.stage_start = start
             return False
         self.folder.keep_stage(number)
+        progress.stage_states.append(self.stage.state)
         if stage.start == "last":
             self.set_weights(last)
         self._enter(stage)

@@ -1,4 +1,5 @@
 import logging
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -45,3 +46,9 @@ def test_a_run_with_other_ratings_or_another_method_is_refused(tiny, tiny_run):
         quick_train("run", **tiny, distill=tiny_run, label_map="1-2,4-5")
     with pytest.raises(HdsaError, match="go together"):
         quick_train("run", **tiny, distill=tiny_run, method="naive")
+
+
+def test_a_run_without_a_model_is_refused_with_a_remedy(tiny, tiny_run):
+    shutil.copytree(tiny_run, "slow", ignore=shutil.ignore_patterns("*.npz", "result.json"))
+    with pytest.raises(HdsaError, match="has not finished an epoch"):
+        quick_train("run", **tiny, distill="slow")

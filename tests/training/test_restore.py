@@ -1,5 +1,7 @@
 """Trap 7: a restore never loads the wrong shape or the wrong row."""
 
+import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,7 @@ import hdsa
 from hdsa.backend import tf
 from hdsa.data.schema import Schema
 from hdsa.errors import HdsaError
+from hdsa.registry import Registry
 from hdsa.runs.donor import Donor
 from hdsa.runs.folder import RunFolder
 from hdsa.runs.restore import restore
@@ -99,10 +102,26 @@ def test_the_peer_that_the_donor_reports_is_taken(tiny, tiny_target, method):
     quick_train("donor", **tiny, encoder="bow", target=tiny_target, method=method, lr=0.1)
     folder = RunFolder("donor")
     folder.save_weights(folder.best, folder.read_best() | {"choice": np.array([0, 1], np.float32)})
+    adversarial, _ = restored(**tiny, checkpoint="donor", target=tiny_target, method="dann", discriminator="linear")
+    np.testing.assert_array_equal(weights(adversarial)["discriminator0/kernel"], best("donor")["discriminator1/kernel"])
     quick_train("run", **tiny, checkpoint="donor", lr=1e-9)
     np.testing.assert_allclose(
         *(probabilities(hdsa.load(run).predict_file(CLEAN)) for run in ("donor", "run")), atol=1e-5
     )
+
+
+def test_a_run_folder_may_be_called_checkpoints(tiny_run):
+    shutil.copytree(tiny_run, "checkpoints")
+    assert_same_arrays(Weights.open("checkpoints/best.npz").arrays, best(tiny_run))
+
+
+def test_a_plugins_encoder_is_not_swapped_for_another(tiny, tiny_run):
+    folder = RunFolder(shutil.copytree(tiny_run, "donor"))
+    manifest = folder.read_manifest()
+    manifest["settings"]["encoder"] = "mine"
+    folder.manifest.write_text(json.dumps(manifest))
+    with pytest.raises(HdsaError, match=r"no encoder mine.*--plugin"):
+        trainer_for(**tiny, checkpoint="donor")
 
 
 def test_frozen_parts_stay_as_restored(tiny, tiny_run):
@@ -134,3 +153,10 @@ def test_a_tf1_checkpoint_through_a_name_map(tiny):
     trainer, _ = restored(**settings)
     assert weights(trainer)["peer0/classifier/bias"].tolist() == [1] * 5
     np.testing.assert_array_equal(weights(trainer)[TABLE][trainer.data.schema.vocabulary.ids["bread"]], table[1])
+
+
+def test_user_attention_that_a_donor_brings_can_be_turned_off():
+    settings = Registry().resolve({"encoder": "pretrained", "user_attention": True})
+    with pytest.raises(HdsaError, match="--no-user-attention"):
+        Registry().check_data(settings, {"text"})
+    Registry().check_data(settings.replace(user_attention=False), {"text"})

@@ -67,8 +67,24 @@ def test_a_plugin_that_crashed_in_its_first_step_can_be_mended_and_run_again(tin
 def test_a_folder_of_the_users_own_files_is_never_cleared(tiny):
     Path("mine").mkdir()
     Path("mine/vocabulary.txt").write_text("mine")
-    with pytest.raises(HdsaError, match="never overwritten"):
-        quick_train("mine", **tiny)
+    with pytest.raises(HdsaError, match=r"never overwritten\. Name a new --out\.$"):
+        quick_train("mine", **tiny, resume=True)
+
+
+def test_a_model_is_made_again_without_its_corpus(run):
+    weights = best(run)
+    (run / "best.npz").unlink()
+    with pytest.raises(HdsaError, match="gone"):
+        hdsa.train("gone", out=run, resume=True)
+    assert_same_arrays(best(run), weights)
+
+
+def test_an_unfinished_run_without_checkpoints_is_not_trained_over(tiny):
+    quick_train("run", **tiny, encoder="nsc", max_steps=4)
+    Path("run/result.json").unlink()
+    shutil.rmtree("run/checkpoints")
+    with pytest.raises(HdsaError, match="no checkpoints"):
+        quick_train("run", resume=True, max_steps=4)
 
 
 def test_a_resumed_run_keeps_its_vocabulary_when_the_rules_change(tiny, monkeypatch):

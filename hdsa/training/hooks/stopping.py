@@ -29,11 +29,16 @@ class StopAtLimit(Hook):
 
 class EarlyStopping(Hook):
     def begin(self, trainer: Trainer) -> None:
-        if trainer.progress.stopped == "patience":
-            trainer.progress.stopped = None  # it may have been raised
+        """Decides anew: --patience may have been raised, or a limit may have ended this very epoch first."""
+        progress = trainer.progress
+        if progress.stopped == "patience":
+            progress.stopped = None
+        if progress.scored_step == progress.step and trainer.stage_step % trainer.batches.steps_per_epoch == 0:
             self.after_epoch(trainer, {})
-            if trainer.progress.stopped:
-                log.info("The run stopped for lack of gains on dev. Raise --patience too, to go further.")
+        if progress.stopped == "patience":
+            log.info(
+                "Stage %s has ended for lack of gains on dev. Raise --patience to lengthen it.", trainer.stage.name
+            )
 
     def after_epoch(self, trainer: Trainer, scores: Mapping[str, Any]) -> None:
         if 0 < trainer.settings.patience <= trainer.epoch - trainer.progress.gain_epoch:
