@@ -128,9 +128,8 @@ def train_as_planned(plan: Plan, folder: RunFolder, hooks: Sequence[Hook], start
     origin["data"] |= tutor
     if manifest:
         with_plugins = manifest["format"] > 1  # those of format 1 load only once their imports are edited
-        _refuse_changes(
-            folder, differences(*(_inputs(each, with_plugins) for each in (manifest["provenance"], origin)))
-        )
+        then, now = (_inputs(each, with_plugins) for each in (manifest["provenance"], origin))
+        _refuse_changes(folder, differences(then, now))
         if folder.result.exists() and not raised:
             log.info("%s has already finished.", folder.path)
             return folder.read_result()

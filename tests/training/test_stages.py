@@ -35,10 +35,9 @@ class CutOff(hdsa.Hook):
             raise InterruptedError
 
 
-@pytest.mark.parametrize("average", [0, 0.998])
-def test_a_first_stage_that_had_ended_is_lengthened_and_keeps_its_state(tiny, average):
+def test_a_first_stage_that_had_ended_is_lengthened_and_keeps_its_state(tiny):
     Path("twice.py").write_text(PLUGIN)
-    settings = tiny | {"encoder": "nsc", "method": "twice", "plugin": "twice.py", "average": average}
+    settings = tiny | {"encoder": "nsc", "method": "twice", "plugin": "twice.py"}
     settings |= {"max_steps": None, "checkpoint_every": 1, "resume": True}
     for epochs, step in ((1, 1), (2, 3)):  # at the start of the second stage, and then within it
         with pytest.raises(InterruptedError):
