@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from hypothesis import settings
 
@@ -11,6 +13,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def _in_an_empty_folder_and_offline(tmp_path, monkeypatch):
+    gc.freeze()  # each training ends with a collection, which need not walk what earlier tests left
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HDSA_MIRROR", "http://127.0.0.1:9")
     monkeypatch.delenv("HDSA_STORAGE", raising=False)

@@ -21,7 +21,7 @@ Trait: TypeAlias = Literal[
 
 
 def _as_strings(value: Any) -> Any:
-    values = [value] if isinstance(value, str | Path) else value
+    values = [value] if isinstance(value, str | int | Path) else value
     return [str(item) for item in values if item != ""] if isinstance(values, list | tuple) else values
 
 

@@ -86,6 +86,8 @@ class TrainingSettings(ModelSettings):
     def _parts_agree(self) -> Self:
         if bool(self.switch) != bool(self.switch_step or self.switch_accuracy):
             raise ValueError("--switch goes together with --switch-step or --switch-accuracy")
+        if self.target_label_map and not self.target:
+            raise ValueError("--target-label-map needs --target")
         if self.select == "target-dev" and not self.target:
             raise ValueError("--select target-dev needs --target")
         return self

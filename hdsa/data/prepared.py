@@ -64,6 +64,7 @@ class Prepared:
     lexicon: Lexicon
     schema: Schema | None = None  # of a run that goes on
     kept_ids: Mapping[str, Sequence[str]] = field(default_factory=dict)  # "users" and "products" of --checkpoint
+    kept_statistics: tuple[list[float], list[float]] | None = None  # of its features
 
     def __post_init__(self) -> None:
         splits = {
@@ -108,7 +109,7 @@ class Prepared:
             self.sources.scale,
             ids("users"),
             ids("products"),
-            *feature_statistics(features),
+            *(self.kept_statistics or feature_statistics(features)),
             emb_dim=0 if vectors is None else vectors.shape[1],
             sources=len(train),
         )

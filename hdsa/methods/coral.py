@@ -14,7 +14,7 @@ class CoralSettings(Declared):
 
     coral_weight: float = setting(
         3000.0,
-        "Weight of the covariance loss. The default makes it about as large as the source's loss.",
+        "Weight of the covariance loss. Without a large one it has no effect.",
         "schedulable",
         ge=0,
     )

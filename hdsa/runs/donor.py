@@ -86,6 +86,12 @@ class Donor:
         kinds = {table_kind(name) for name in [*self.arrays, *self.origins] if self.is_wanted(name)}
         return {kind: keys for kind, keys in self.keys.items() if kind in kinds}
 
+    def feature_statistics(self) -> tuple[list[float], list[float]] | None:
+        """Those that its classifier's inputs were scaled by, if that classifier will be restored."""
+        if self.schema and self.features == list(self.settings.features) and self.is_wanted("peer0/classifier/kernel"):
+            return self.schema.feature_mean, self.schema.feature_deviation
+        return None
+
     def origins_of(self, ours: Collection[str], peers: int) -> dict[str, Origin]:
         """For each of our variables that is to be restored."""
         self._require(self.origins, ours, "model")

@@ -69,7 +69,7 @@ def _macro_f1(answers: Answers) -> float:
     truth, guess = answers.truth - lowest, answers.guess - lowest
     mentions = np.bincount(np.concatenate([truth, guess]))
     hits = np.bincount(truth[truth == guess], minlength=len(mentions))
-    return np.mean(2 * hits[mentions > 0] / mentions[mentions > 0])
+    return float(np.mean(2 * hits[mentions > 0] / mentions[mentions > 0]))
 
 
 def _calibration_error(answers: Answers) -> float:

@@ -20,14 +20,14 @@ from hdsa.runs.donor import means_the_same
 log = logging.getLogger(__name__)
 
 
-def _probabilities(tutor: Predictor, split: Split, count: int) -> np.ndarray:
+def _probabilities(tutor: Predictor, split: Split, count: int, domain: int) -> np.ndarray:
     def build(folder: Path) -> None:
         log.info("Scoring %s reviews of %s with %s", f"{count:,}", split.path.name, tutor.folder.path)
         reviews = tqdm(split.reviews(), "Scoring", count, unit=" reviews", leave=False, disable=None)
         logits = np.concatenate([outputs["logits"] for _, outputs in tutor.scored(reviews)])
-        np.save(folder / "probabilities.npy", tutor.model.probabilities(logits, tutor.domain).numpy())
+        np.save(folder / "probabilities.npy", tutor.model.probabilities(logits, domain).numpy())
 
-    key = [file_checksum(tutor.folder.best), split.key, tutor.scorer.dtype.name]
+    key = [file_checksum(tutor.folder.best), split.key, domain, tutor.scorer.dtype.name]
     return np.load(cached(split.cache_dir, "distilled", key, build) / "probabilities.npy")
 
 
@@ -51,5 +51,5 @@ def with_distilled(data: Data, prepared: Prepared) -> Data:
                 records, domain, prepared.training_labels(domain, records) if domain < schema.target else None
             )
         )
-        soft.append(_probabilities(tutor, split, len(records.texts)))
+        soft.append(_probabilities(tutor, split, len(records.texts), tutor.domain if domain == schema.target else 0))
     return replace(data, distilled=(Examples.join(parts), np.concatenate(soft)))

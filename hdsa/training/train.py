@@ -36,7 +36,9 @@ def prepared_anew(plan: Plan, sources: Sources, donor: Donor | None = None) -> P
     kept = donor.kept_keys() if donor else {}
     if "words" in kept and not plan.settings.backbone:
         lexicon = lexicon.extended(kept["words"])
-    return Prepared(sources, plan.settings, lexicon, kept_ids=kept)
+    return Prepared(
+        sources, plan.settings, lexicon, kept_ids=kept, kept_statistics=donor.feature_statistics() if donor else None
+    )
 
 
 def _prepared_as_before(plan: Plan, sources: Sources, folder: RunFolder) -> Prepared:

@@ -71,7 +71,7 @@ def test_combinations_that_cannot_work_are_refused_before_any_work(libsvm):
     for settings, reason in [
         ({"dataset": "r.csv", "encoder": "nscua"}, "needs user ids"),
         ({"dataset": libsvm}, "libsvm files lack"),
-        ({"dataset": libsvm, "encoder": "bow", "target": "r.csv"}, "libsvm and some are text"),
+        ({"dataset": libsvm, "encoder": "bow", "target": "r.csv"}, "libsvm or bags of words, and some are text"),
         ({"method": "dann"}, "--target"),
         ({"encoder": "hann"}, "Did you mean han"),
     ]:

@@ -86,7 +86,8 @@ def test_huapa_weighs_its_three_classifiers(setup):
 
 def test_on_the_demo_domains_word_order_users_and_adaptation_each_matter(cache_dir):
     def trained(**settings):
-        return hdsa.train(cache_dir=cache_dir, target="demo-shifted", hidden_size=64, emb_dim=50, shards=1, **settings)
+        sizes = {"hidden_size": 64, "emb_dim": 50, "shards": 1}
+        return hdsa.train(cache_dir=cache_dir, target="demo-shifted", select_by="accuracy", **sizes, **settings)
 
     naive = trained(method="naive")
     assert naive["data"]["source"]["synthetic"]

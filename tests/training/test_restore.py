@@ -124,6 +124,16 @@ def test_a_plugins_encoder_is_not_swapped_for_another(tiny, tiny_run):
         trainer_for(**tiny, checkpoint="donor")
 
 
+def test_features_are_scaled_as_the_restored_classifier_knows_them(tiny):
+    for name, votes in {"old": 1, "new": 100}.items():
+        Path(f"{name}.csv").write_text("text,label,votes\n" + "".join(f"ok {n},{n % 2},{votes}\n" for n in range(20)))
+    settings = tiny | {"encoder": "bow", "features": "votes"}
+    quick_train("donor", **settings | {"dataset": "old.csv"})
+    settings |= {"dataset": "new.csv", "checkpoint": "donor"}
+    assert trainer_for(**settings).data.schema.feature_mean == [1]
+    assert trainer_for(**settings, restore_exclude="classifier").data.schema.feature_mean == [100]
+
+
 def test_frozen_parts_stay_as_restored(tiny, tiny_run):
     result = quick_train("run", **tiny, checkpoint=tiny_run, freeze="encoder/words", seed=1)
     old, new = best(tiny_run), best("run")
