@@ -4,13 +4,12 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from hdsa.backend import has_fast_bfloat16
 from hdsa.config.declaration import Strings, canonical, setting
-from hdsa.config.text import DataSettings
+from hdsa.config.hardware import HardwareSettings
 from hdsa.errors import HdsaError
 
 
-class ModelSettings(DataSettings):
+class ModelSettings(HardwareSettings):
     """Model"""
 
     encoder: str = setting("nscla", "How a review becomes a vector.")
@@ -63,14 +62,6 @@ class TrainingSettings(ModelSettings):
     switch: Strings = setting((), "NAME=VALUE to apply mid-run: embedding-lr, optimizer, lr, l2, clip or freeze.")
     switch_step: int | None = setting(None, "Apply --switch after this many steps.", ge=1)
     switch_accuracy: float | None = setting(None, "Apply --switch once dev accuracy reaches this.", gt=0, le=1)
-    precision: Literal["auto", "float32", "bfloat16"] = setting(
-        "auto", "Of matrix products in training. auto: bfloat16 where the CPU has it."
-    )
-    shards: int = setting(2, "Parts of a batch that are computed side by side.", ge=1, le=64)
-
-    def product_type(self) -> Literal["float32", "bfloat16"]:
-        """--precision, with auto decided."""
-        return ("bfloat16" if has_fast_bfloat16() else "float32") if self.precision == "auto" else self.precision
 
     def switched(self) -> Self:
         """The settings that hold after the switch."""
