@@ -1,6 +1,6 @@
 """Times hdsa through the command line and the Python API. Run it on an idle Linux machine.
 
-    python experiments/benchmark.py --data-dir DIR [peer] [models] [commands] [sweep] [streams] [scale]
+    python experiments/benchmark.py --data-dir DIR [peer] [models] [commands] [sweep] [streams] [scale] [workers]
 
 DIR holds `clothing` (short reviews), `movies` (long ones) and `restaurants` as train, dev and test `.ss.gz` files, and
 raw reviews in `raw/yelp.csv`. Larger inputs are made by repeating these. `peer` needs `pip install ".[benchmark]"`.
@@ -12,6 +12,7 @@ import gzip
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
@@ -24,6 +25,20 @@ from typing import Any, NamedTuple
 import hdsa
 
 HERE = Path(__file__).parent
+# Prints the reviews a second of steps 6 to 25, and leaves before anything is scored.
+TIMED_WORKER = """
+import json, sys, hdsa
+class Clock(hdsa.Hook):
+    def after_step(self, trainer, outputs):
+        now = trainer.progress
+        if now.step == 5:
+            self.documents, self.seconds = now.documents, now.seconds
+        if now.step == 25:
+            print((now.documents - self.documents) / (now.seconds - self.seconds))
+            trainer.cluster.wait()
+            sys.exit()
+hdsa.train(hooks=[Clock()], **json.loads(sys.argv[1]))
+"""
 
 
 class Process(NamedTuple):
@@ -48,6 +63,11 @@ def seconds_of(function: Any, *args: Any, **options: Any) -> float:
     started = time.perf_counter()
     function(*args, **options)
     return time.perf_counter() - started
+
+
+def free_address() -> str:
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return f"127.0.0.1:{server.getsockname()[1]}"
 
 
 def show(name: str, text: str) -> None:
@@ -189,6 +209,24 @@ class Benchmark:
                 f"epoch {epoch:.0f} s of {done.seconds:.0f} s, {done.megabytes:.0f} MB",
             )
 
+    def workers(self) -> None:
+        """Fine-tuning by one worker and by two, each on a core of its own. Steps that compile are left out."""
+        options = {"dataset": self.corpora[-1], "encoder": "pretrained"}
+        cores, speeds = sorted(os.sched_getaffinity(0)), []
+        for count in (1, 2):
+            addresses, out, children = [free_address() for _ in range(count)], self.fresh(), []
+            for index in range(count):
+                config = {"cluster": {"worker": addresses}, "task": {"type": "worker", "index": index}}
+                settings = json.dumps(self.places | options | {"out": str(out)})
+                command = ["taskset", "-c", str(cores[index]), sys.executable, "-c", TIMED_WORKER, settings]
+                environment = os.environ | {"TF_CONFIG": json.dumps(config)}
+                children.append(subprocess.Popen(command, env=environment, stdout=subprocess.PIPE))
+            outputs = [child.communicate()[0] for child in children]
+            if any(child.returncode for child in children):
+                sys.exit("A worker failed.")
+            speeds.append(float(outputs[0]))
+            show(f"fine-tuning, {count} x 1 core", f"{speeds[-1]:.1f} reviews/s, {speeds[-1] / speeds[0]:.2f}x")
+
     def streams(self) -> None:
         """Commands that stream, on an input and on ten times that input."""
         run = self.train("clothing", "--max-steps=1")[0]["run"]
@@ -225,10 +263,17 @@ class HookClock(hdsa.Hook):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="*", default=["peer", "models", "commands", "sweep", "streams", "scale"])
+    parser.add_argument(
+        "parts", nargs="*", default=["peer", "models", "commands", "sweep", "streams", "scale", "workers"]
+    )
     parser.add_argument("--data-dir", type=Path, default="data")
     parser.add_argument("--cache-dir", type=Path, default="data/cache")
-    parser.add_argument("--corpora", nargs="+", default=["clothing", "movies", "restaurants"], help="for `peer`")
+    parser.add_argument(
+        "--corpora",
+        nargs="+",
+        default=["clothing", "movies", "restaurants"],
+        help="for `peer`; `workers` takes the last",
+    )
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as work:
         benchmark = Benchmark(args.data_dir.absolute(), Path(work), args.cache_dir.absolute(), args.corpora)

@@ -1,4 +1,4 @@
-"""TensorFlow, imported quietly on first use and set up for XLA on a CPU. Every module takes `tf` from here."""
+"""TensorFlow, imported quietly on first use and set up for XLA. Every module takes `tf` from here."""
 
 import os
 import sys
@@ -41,6 +41,8 @@ def load_tensorflow() -> Any:
     os.environ.setdefault("XLA_FLAGS", "--xla_cpu_prefer_vector_width=512")
     # Keeps a step's scratch memory. With malloc, the system hands large buffers out anew, page by page, at every step.
     os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
+    # Or it takes a GPU's whole memory. `set_memory_growth` would start CUDA, and sweeps fork after this import.
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     with _stderr_muted(), _keras_put_off():
         import tensorflow
 
@@ -81,8 +83,3 @@ def limit_threads(threads: int) -> None:
     with suppress(RuntimeError):
         tf.config.threading.set_intra_op_parallelism_threads(threads)
         tf.config.threading.set_inter_op_parallelism_threads(threads)
-
-
-def has_fast_bfloat16() -> bool:
-    cpu = Path("/proc/cpuinfo")
-    return cpu.exists() and "avx512_bf16" in cpu.read_text()

@@ -2,18 +2,20 @@
 
 from typing import Literal
 
-from hdsa.backend import has_fast_bfloat16
 from hdsa.config.declaration import setting
 from hdsa.config.text import DataSettings
+from hdsa.devices import has_fast_bfloat16
 
 
 class HardwareSettings(DataSettings):
     """Hardware"""
 
     precision: Literal["auto", "float32", "bfloat16"] = setting(
-        "auto", "Of matrix products in training. auto: bfloat16 where the CPU has it."
+        "auto", "Of matrix products in training. auto: bfloat16 where the device has it."
     )
-    shards: int = setting(2, "Parts of a batch that are computed side by side.", ge=1, le=64)
+    shards: int | None = setting(
+        None, "Parts of a batch that are computed side by side. Default: one for each GPU or core.", ge=1, le=64
+    )
 
     def product_type(self) -> Literal["float32", "bfloat16"]:
         """--precision, with auto decided."""

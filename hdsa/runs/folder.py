@@ -79,6 +79,12 @@ class RunFolder:
         """Oldest first."""
         return sorted(self.path.glob("checkpoints/step-*.npz"))
 
+    def files_to_resume(self) -> list[Path]:
+        """All that a run reads of its folder when it goes on."""
+        patterns = ("run.json", "schema.json", "vocabulary.txt", "backbone/*", "best.npz", "stages/*", "result.json")
+        files = [file for pattern in patterns for file in self.path.glob(pattern) if file.is_file()]
+        return [*files, *self.checkpoints()[-1:]]
+
     def read_manifest(self) -> dict[str, Any]:
         """The format version, the resolved settings, and checksums of code and data."""
         if not self.manifest.is_file():

@@ -13,6 +13,7 @@ from hdsa.backend import tf
 from hdsa.data.batches.batch import Batch, Tensor, lane_batch
 from hdsa.data.batches.packing import Steps
 from hdsa.data.schema import Examples
+from hdsa.devices import keep_float32_exact
 from hdsa.models.module import Module, Pass
 from hdsa.scoring.frames import Frame, lane_groups, longest_sentences
 from hdsa.scoring.runner import Aggregate, Runner
@@ -55,6 +56,7 @@ class Scorer:
         dtype: Any = None,
     ) -> None:
         """With `project_once`, bulk work keeps the projected vocabulary, so the weights must not change."""
+        keep_float32_exact()
         self.model, self.peers, self.features, self.threads = model, peers, features, threads
         self.dtype = dtype or tf.float32  # of matrix products in bulk work
         self._tokens = model.peers[0].encoder.batch_tokens
@@ -128,13 +130,16 @@ class Scorer:
 
     def __call__(self, examples: Examples, description: str | None = None, vectors: bool = False) -> dict[str, Any]:
         """`logits` [reviews, peers, classes] and, on request, `vectors` [reviews, peers, width]."""
+        return self._outputs(examples, self._frame(examples), description, vectors)
 
+    def _outputs(
+        self, examples: Examples, frame: Frame | None, description: str | None, vectors: bool
+    ) -> dict[str, Any]:
         def unpadded(scored: Scored) -> dict[str, Any]:
             rows, outputs = scored
             real = {name: values.numpy()[: len(rows)] for name, values in outputs.items()}
             return {"documents": len(rows), "rows": rows, **real}
 
-        frame = self._frame(examples)
         batches = self._in_frame(examples, frame) if frame else self._uncompiled(examples)
         wanted = dict.fromkeys(["rows", "logits", *["vectors"] * vectors], Aggregate.ALL)
         outputs = Runner(unpadded, wanted).run(batches, description, len(examples))

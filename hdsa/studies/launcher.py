@@ -48,7 +48,7 @@ def _train(out: Path, settings: Mapping[str, Any], device: str | None, directory
     logging.basicConfig(format="%(asctime)s %(message)s", force=True)
     logging.getLogger("hdsa").setLevel(logging.INFO)
     try:
-        train(out=out, resume=True, **settings)
+        train(out=out, resume=True, alone=True, **settings)
     except RunBusy as error:
         errors.send_bytes(f"busy {error}".encode())
     except Exception as error:

@@ -14,7 +14,8 @@ from hdsa.scoring.metrics import METRICS, Answers, completed
 
 Key = TypeVar("Key")
 
-NOT_COMPARED = ("seed", "dataset", "target", *Registry().settings.having("incidental"))
+# Shards follow the machine, and change no loss.
+NOT_COMPARED = ("seed", "dataset", "target", "shards", *Registry().settings.having("incidental"))
 
 
 class Corpus(NamedTuple):

@@ -12,6 +12,7 @@ from hdsa.config import DataSettings, Settings
 from hdsa.data.corpus.ratings import Comparison
 from hdsa.data.corpus.sources import Sources
 from hdsa.data.corpus.splits import needs_download
+from hdsa.devices import GPU_REMEDY, gpu_ids
 from hdsa.errors import HdsaError, bad_file
 from hdsa.files import checksum, read_json, write_json
 from hdsa.runs.folder import RunFolder
@@ -82,6 +83,13 @@ def _refuse_mixing(folder: Path, spec: Spec, checked: dict[str, Checked], allow_
                 )
 
 
+def _check_devices(devices: Sequence[str]) -> None:
+    there = gpu_ids()
+    if missing := [device for device in devices if device not in there]:
+        remedy = f"Choose among {', '.join(there)}." if there else f"TensorFlow sees none. {GPU_REMEDY}"
+        raise HdsaError(f"--devices names {missing[0]!r}, but there is no such GPU. {remedy}")
+
+
 def _study_name(folder: Path, spec: Spec) -> str:
     """Kept in the folder, so that every worker that shares the folder finds the same study."""
     search = spec.model_dump(mode="json", exclude={"trials": True, "base": {"data_dir", "cache_dir"}})
@@ -113,6 +121,8 @@ def sweep(
     """
     spec = Spec.read(Path(file))
     spec.base |= base
+    if devices := [str(device).strip() for device in devices]:
+        _check_devices(devices)
     folder = Path(out or RUNS / Path(file).stem).absolute()
     _refuse_mixing(folder, spec, _validate(Path(file), spec, download=not dry_run), allow_mixed)
     if dry_run:

@@ -7,14 +7,16 @@ from typing import Any
 
 from hdsa.data.prepared import Prepared
 from hdsa.errors import HdsaError
-from hdsa.files import write_json
+from hdsa.files import checksum, write_json
 from hdsa.hook import Hook
 from hdsa.models.module import arrays_of
 from hdsa.runs.donor import Donor
 from hdsa.runs.folder import FORMAT, RunFolder
 from hdsa.runs.provenance import versions
 from hdsa.runs.restore import restore
+from hdsa.training.cluster import Cluster
 from hdsa.training.distillation import with_distilled
+from hdsa.training.hardware import describe_hardware
 from hdsa.training.hooks.defaults import all_hooks
 from hdsa.training.plan import Plan
 from hdsa.training.results import final_scores
@@ -40,10 +42,11 @@ def _start(trainer: Trainer, origin: dict[str, Any], donor: Donor | None) -> dic
             manifest["provenance"]["code"] += f" {origin['code']}"
         manifest["provenance"]["plugins"] = origin["plugins"]
         return manifest | stored
-    restored = None
-    if donor:
-        restored = restore(trainer.model, donor, trainer.data.schema)
-        trainer.set_weights(arrays_of(trainer.model.variables()))
+    restored = restore(trainer.model, donor, trainer.data.schema) if donor else None
+    if donor or trainer.cluster.size > 1:
+        # Each worker has its own word vectors, and its own copy of the donor. The chief's count.
+        weights = arrays_of(trainer.model.variables()) if trainer.cluster.is_chief else {}
+        trainer.set_weights(trainer.cluster.gather_arrays(weights)[0])
     trainer.start()
     return stored | {"provenance": origin, "restore": restored}
 
@@ -56,16 +59,21 @@ def run_course(
     donor: Donor | None,
     hooks: Sequence[Hook],
     started: float,
+    cluster: Cluster,
 ) -> dict[str, Any]:
     settings, statistics, data = plan.settings, prepared.statistics(), prepared.load()
     _log_statistics(statistics)
+    cluster.require_same({"vocabulary": checksum(data.schema.vocabulary.words)})
     if settings.distill:
         data = with_distilled(data, prepared)
     if settings.select == "target-dev" and "target_dev" not in data.scored:
         raise HdsaError(f"--select target-dev needs the target's dev labels. {data.unscored or 'It has no dev file.'}")
-    trainer = Trainer(settings, data, plan.registry, folder)
+    trainer = Trainer(settings, data, plan.registry, folder, cluster)
     trainer.hooks = all_hooks(trainer, [*(hook() for hook in plan.registry.hooks), *hooks])
-    manifest = _start(trainer, origin, donor) | {"columns": prepared.sources.columns}
+    manifest = _start(trainer, origin, donor) | {
+        "columns": prepared.sources.columns,
+        "hardware": describe_hardware(trainer),
+    }
     progress = trainer.progress
     resumed_from, earlier_seconds = progress.step, progress.seconds
     if not resumed_from and folder.is_vacant():
@@ -95,6 +103,7 @@ def run_course(
         "statistics": statistics,
         **prepared.sources.findings(),
         "versions": versions(),
+        "hardware": manifest["hardware"],
         "restore": manifest["restore"],
         **manifest["provenance"],
     }

@@ -1,4 +1,4 @@
-"""One training step. XLA uses a second core poorly, so the batch's shards are computed side by side."""
+"""One training step, on any number of devices. XLA uses a second core poorly, so a CPU too takes several shards."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -13,6 +13,7 @@ from hdsa.methods.base import Method
 from hdsa.models.module import Pass
 from hdsa.models.patterns import matches, require_matches
 from hdsa.training.optimizer import Gradient, Optimizer
+from hdsa.training.replicas import pooled, share_of
 
 
 def rate_setting(name: str) -> str | None:
@@ -33,11 +34,17 @@ def variables_to_train(model: Method, settings: Settings) -> dict[str, Any]:
     return moving
 
 
+def _zeroed(tensor: Tensor) -> Tensor:
+    """A gradient's row numbers stay."""
+    return tf.zeros_like(tensor) if tensor is not None and tensor.dtype.is_floating else tensor
+
+
 class TrainingStep:
-    def __init__(self, model: Method, settings: Settings, optimizer_state: Mapping[str, Any]) -> None:
-        self.model, self.settings = model, settings
+    def __init__(self, model: Method, settings: Settings, optimizer_state: Mapping[str, Any], strategy: Any) -> None:
+        self.model, self.settings, self.strategy = model, settings, strategy
         self.variables = variables_to_train(model, settings)
-        self.optimizer = Optimizer(settings.optimizer, self.variables, optimizer_state)
+        with strategy.scope():
+            self.optimizer = Optimizer(settings.optimizer, self.variables, optimizer_state)
         self.dtype = tf.as_dtype(settings.product_type())
         self.scalar_names = ["lr", "embedding_lr", "backbone_lr", *model.scalars]
         self.output_names: list[str] = []
@@ -55,9 +62,22 @@ class TrainingStep:
         return dict(zip(self.scalar_names, tf.unstack(scalars), strict=True))
 
     def _step(self, shards: list[Batch], scalars: Tensor, step: Tensor) -> Tensor:
-        seed = tf.stack([step + (self.settings.seed << 32), 0])
-        outputs, gradients = zip(*(self._shard(batch, scalars, seed) for batch in shards), strict=True)
-        return tf.concat([tf.add_n(outputs), [self._apply(list(gradients), scalars)]], 0)
+        seed, strategy = tf.stack([step + (self.settings.seed << 32), 0]), self.strategy
+        numbers = strategy.experimental_distribute_values_from_function(lambda it: it.replica_id_in_sync_group)
+        outputs = strategy.run(lambda replica: self._replica_step(replica, shards, scalars, seed), (numbers,))
+        return strategy.experimental_local_results(outputs)[0]
+
+    def _replica_step(self, replica: int, shards: list[Batch], scalars: Tensor, seed: Tensor) -> Tensor:
+        replicas, computed = self.strategy.num_replicas_in_sync, []
+        for batch, counts in share_of(shards, replica, replicas):
+            found = self._shard(batch, scalars, seed)
+            computed.append(found if counts else tf.nest.map_structure(_zeroed, found))
+        outputs, gradients = tf.add_n([each for each, _ in computed]), [each for _, each in computed]
+        if replicas > 1:
+            # All update at the first one's rates, so the weights stay equal whatever a worker's hooks have set.
+            (outputs, scalars), total = pooled([outputs, scalars * float(replica == 0)], gradients)
+            gradients = [total]
+        return tf.concat([outputs, [self._apply(gradients, scalars)]], 0)
 
     @custom_gradients_released()
     def _gradients(self, batch: Batch, scalars: Tensor, seed: Tensor) -> tuple[Tensor, dict[str, Gradient]]:

@@ -7,9 +7,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from hdsa.backend import limit_threads
+from hdsa.config import DataSettings
 from hdsa.data.corpus.sources import Sources
 from hdsa.data.prepared import Prepared
 from hdsa.data.schema import Schema
@@ -20,6 +22,9 @@ from hdsa.hook import Hook
 from hdsa.runs.donor import Donor
 from hdsa.runs.folder import LOCK, RunBusy, RunFolder
 from hdsa.runs.provenance import differences, provenance
+from hdsa.training.cluster import ALONE, Cluster
+from hdsa.training.handover import receive_run, send_run
+from hdsa.training.joining import configured_place, joined
 from hdsa.training.plan import Plan, default_folder, given_settings, setting_changes, stored_settings
 
 log = logging.getLogger(__name__)
@@ -84,20 +89,59 @@ def train(
     resume: bool = False,
     config: str | Path | None = None,
     hooks: Sequence[Hook] = (),
+    alone: bool = False,
     **settings: Any,
 ) -> dict[str, Any]:
     """Trains into the run folder `out`. `dataset` is a name, a path, a table, or a list of these.
 
     `settings` are the options of `hdsa train`. Returns what its result.json holds, and the folder as `run`.
+    If TF_CONFIG lists several workers, they train the run together, unless `alone` is set.
     """
     started = time.perf_counter()
     given = _given(dataset, config, settings)
+    if alone or not (place := configured_place()):
+        return _lead(given, out, resume, hooks, started, ALONE)
+    if not resume:
+        Plan.of(given)  # so that a mistake does not wait for the other workers
+    if threads := DataSettings.parse({"threads": given.get("threads")}).threads:
+        limit_threads(threads)
+    with joined(place) as cluster:
+        result = (
+            _lead(given, out, resume, hooks, started, cluster)
+            if cluster.is_chief
+            else _follow(given, hooks, started, cluster)
+        )
+        cluster.wait()  # no worker reports success before the chief has written the result
+        return result
+
+
+def _follow(given: dict[str, Any], hooks: Sequence[Hook], started: float, cluster: Cluster) -> dict[str, Any]:
+    """Does what the chief does, in a scratch copy of its folder."""
+    with TemporaryDirectory(prefix="hdsa-worker-") as scratch:
+        folder = RunFolder(scratch)
+        run = receive_run(cluster, folder)
+        log.info("The chief writes %s. This worker keeps a scratch copy in %s", run, scratch)
+        try:
+            plan = _plan(given, folder, resuming=folder.manifest.exists())
+            return train_as_planned(plan, folder, hooks, started, cluster) | {"run": run}
+        except HdsaError as error:
+            raise HdsaError(str(error).replace(scratch, run)) from None
+
+
+def _plan(given: dict[str, Any], folder: RunFolder, resuming: bool) -> Plan:
+    return Plan.of(stored_settings(folder, given) | given if resuming else given, resuming)
+
+
+def _lead(
+    given: dict[str, Any], out: str | Path | None, resume: bool, hooks: Sequence[Hook], started: float, cluster: Cluster
+) -> dict[str, Any]:
+    """As the chief, or as the only worker."""
     folder = RunFolder(out) if out else default_folder(Plan.of(given).settings, resume)
     resuming = resume and folder.manifest.exists()
     if resuming:
         with folder.locked():
             folder.mend_best()  # first, since it needs neither the corpus nor a plugin
-    plan = Plan.of(stored_settings(folder, given) | given if resuming else given, resuming)
+    plan = _plan(given, folder, resuming)
     if not resuming and not folder.is_vacant():
         or_resume = ", or add --resume" if folder.manifest.exists() else ""
         raise HdsaError(f"{folder.path} already exists and is never overwritten. Name a new --out{or_resume}.")
@@ -105,7 +149,8 @@ def train(
         with folder.locked():
             if not resuming and not folder.is_vacant():
                 raise HdsaError(f"Another process has just trained into {folder.path}. Name another --out.")
-            result = train_as_planned(plan, folder, hooks, started)
+            send_run(cluster, folder, resuming)
+            result = train_as_planned(plan, folder, hooks, started, cluster)
         gc.collect()  # traced functions form cycles, which hold the weights and the compiled code
         return result | {"run": str(folder.path)}
     except BaseException as error:
@@ -116,7 +161,9 @@ def train(
         raise
 
 
-def train_as_planned(plan: Plan, folder: RunFolder, hooks: Sequence[Hook], started: float) -> dict[str, Any]:
+def train_as_planned(
+    plan: Plan, folder: RunFolder, hooks: Sequence[Hook], started: float, cluster: Cluster = ALONE
+) -> dict[str, Any]:
     settings, manifest = plan.settings, None if folder.is_vacant() else folder.read_manifest()
     # Resolved, so that a setting that is newer than the run is held too.
     stored = plan.registry.resolve(manifest["settings"]) if manifest else settings
@@ -128,6 +175,8 @@ def train_as_planned(plan: Plan, folder: RunFolder, hooks: Sequence[Hook], start
     sources = open_sources(plan)
     origin = provenance(plan.registry, sources)
     origin["data"] |= tutor
+    shared = settings.model_dump(mode="json", exclude={*settings.having("incidental", "file")})
+    cluster.require_same({**shared, **_inputs(origin, with_plugins=True), "code": origin["code"]})
     if manifest:
         with_plugins = manifest["format"] > 1  # those of format 1 load only once their imports are edited
         then, now = (_inputs(each, with_plugins) for each in (manifest["provenance"], origin))
@@ -149,4 +198,6 @@ def train_as_planned(plan: Plan, folder: RunFolder, hooks: Sequence[Hook], start
     prepared = (
         _prepared_as_before(plan, sources, folder) if folder.checkpoints() else prepared_anew(plan, sources, donor)
     )
-    return run_course(plan, prepared, folder, origin | {"vectors": prepared.lexicon.record}, donor, hooks, started)
+    return run_course(
+        plan, prepared, folder, origin | {"vectors": prepared.lexicon.record}, donor, hooks, started, cluster
+    )

@@ -24,9 +24,11 @@ from hdsa.runs import format1
 from hdsa.runs.folder import Arrays, RunFolder
 from hdsa.scoring.calibration import softmax
 from hdsa.scoring.runner import Aggregate, Runner
-from hdsa.scoring.scorer import Scorer
 from hdsa.training import selection
+from hdsa.training.cluster import ALONE, Cluster
 from hdsa.training.progress import Progress
+from hdsa.training.replicas import fitting_shards, strategy_for
+from hdsa.training.shared_scorer import SharedScorer
 from hdsa.training.step import TrainingStep
 
 log = logging.getLogger(__name__)
@@ -38,17 +40,23 @@ class Trainer:
     stage: Stage
     batches: Batches
 
-    def __init__(self, settings: Settings, data: Data, registry: Registry, folder: RunFolder) -> None:
+    def __init__(
+        self, settings: Settings, data: Data, registry: Registry, folder: RunFolder, cluster: Cluster = ALONE
+    ) -> None:
         self.settings: Any = selection.with_length(settings, data)
-        self.data, self.folder = data, folder
+        self.data, self.folder, self.cluster, self.strategy = data, folder, cluster, strategy_for(cluster)
         self.progress = Progress()
         self.hooks: Sequence[Hook] = ()
-        self.model = registry.build(self.settings, data.schema, data.vectors)
+        with self.strategy.scope():  # which gives every replica the chief's first weights
+            self.model = registry.build(self.settings, data.schema, data.vectors)
+        if not settings.shards:
+            shards = fitting_shards(settings, cluster, self.strategy.num_replicas_in_sync)
+            self.settings = self.settings.replace(shards=shards)
         self.average = registry.build(self.settings, data.schema, data.vectors) if settings.average else self.model
         self._use(self.settings, {})
         dtype = self.training_step.dtype if self.model.peers[0].encoder.scores_rounded else None
-        self.scorer = Scorer(
-            self.average, range(len(self.model.peers)), len(settings.features), settings.threads, dtype=dtype
+        self.scorer = SharedScorer(
+            cluster, self.average, range(len(self.model.peers)), len(settings.features), settings.threads, dtype=dtype
         )
         # Now, so that the scorer's shapes do not depend on where a run was resumed.
         self.scorer.size_by(*filter(None, [data.scored["dev"].examples, data.target if self.model.needs else None]))
@@ -91,7 +99,7 @@ class Trainer:
         self._use(self.settings.switched(), self.training_step.optimizer.state)
 
     def _use(self, settings: Settings, optimizer_state: Mapping[str, Any]) -> None:
-        self.training_step = TrainingStep(self.model, settings, optimizer_state)
+        self.training_step = TrainingStep(self.model, settings, optimizer_state, self.strategy)
         values = settings.model_dump()
         self._base_scalars = {name: values[name] for name in self.training_step.scalar_names}
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from hdsa.hook import Hook
+from hdsa.training.hooks.agreeing import Agree
 from hdsa.training.hooks.journal import Journal
 from hdsa.training.hooks.saving import Save
 from hdsa.training.hooks.steering import AverageWeights, Schedule, Switch
@@ -20,6 +21,7 @@ def all_hooks(trainer: Trainer, added: Sequence[Hook]) -> list[Hook]:
         StopAtLimit(),
         EarlyStopping(),
         *added,
+        Agree() if trainer.cluster.size > 1 else None,
         AverageWeights() if settings.average else None,
         journal,
         Histograms(journal) if settings.histograms_every else None,

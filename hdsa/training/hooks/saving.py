@@ -14,7 +14,7 @@ class Save(Hook):
     """Comes last, so that a checkpoint holds what the other hooks did. Ctrl-C and SIGTERM wait for one."""
 
     def begin(self, trainer: Trainer) -> None:
-        self.caught: int | None = None
+        self.caught = 0
         signals = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
         self.handlers = {number: signal.signal(number, self._catch) for number in signals}
 
@@ -26,21 +26,24 @@ class Save(Hook):
         for number, handler in self.handlers.items():
             signal.signal(number, handler)
 
-    def _checkpoint(self, trainer: Trainer) -> None:
-        trainer.folder.save_checkpoint(*trainer.snapshot())
-        if number := self.caught:
-            self.caught = None
-            signal.raise_signal(number)
+    def _checkpoint(self, trainer: Trainer, due: bool) -> None:
+        caught = max(trainer.cluster.gather(self.caught))  # a signal to one worker stops all
+        if (due or caught) and trainer.cluster.is_chief:
+            trainer.folder.save_checkpoint(*trainer.snapshot())
+        if caught:
+            trainer.cluster.wait()
+            self.caught = 0
+            self._restore_handlers()
+            signal.raise_signal(caught)
 
     def after_step(self, trainer: Trainer, outputs: Mapping[str, float]) -> None:
-        if self.caught or trainer.progress.step % trainer.settings.checkpoint_every == 0:
-            self._checkpoint(trainer)
+        self._checkpoint(trainer, due=trainer.progress.step % trainer.settings.checkpoint_every == 0)
 
     def after_epoch(self, trainer: Trainer, scores: Mapping[str, Any]) -> None:
         # The best model goes first: a run that dies between the two writes repeats these steps, and writes it again.
         if trainer.progress.best_step == trainer.progress.step:
             trainer.folder.save_weights(trainer.folder.best, arrays_of(trainer.average.variables()))
-        self._checkpoint(trainer)
+        self._checkpoint(trainer, due=True)
 
     def end(self, trainer: Trainer) -> None:
         self._restore_handlers()
