@@ -5,15 +5,16 @@ import logging
 import os
 import re
 import signal
+import socket
 import threading
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, NamedTuple
 
 from hdsa.backend import load_tensorflow, tf
+from hdsa.devices import gpus
 from hdsa.errors import HdsaError
 from hdsa.training.cluster import Cluster
 
@@ -64,19 +65,38 @@ def configured_place() -> Place | None:
     return Place(addresses, addresses.index(jobs[kind][index])) if len(addresses) > 1 else None
 
 
-def _killably(wait: Callable[[], Any]) -> Any:
-    """Python handles no signal while TensorFlow waits, and the server takes SIGTERM over when it starts."""
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    handlers = {number: signal.getsignal(number) for number in numbers}
-    with ThreadPoolExecutor(1) as pool:
-        waiting = pool.submit(wait)
-        while not waiting.done():
-            for number in numbers:
-                signal.signal(number, signal.SIG_DFL)
-            time.sleep(0.1)
-    for number, handler in handlers.items():
-        signal.signal(number, handler)
-    return waiting.result()
+def _host_and_port(address: str) -> tuple[str, int]:
+    host, _, port = address.rpartition(":")
+    return host.strip("[]"), int(port)
+
+
+def _answers(address: str) -> bool:
+    with suppress(OSError), socket.create_connection(_host_and_port(address), timeout=2):
+        return True
+    return False
+
+
+def _await_others(place: Place) -> None:
+    """TensorFlow would wait too, but deaf to signals, and without saying for whom."""
+    own, deadline = place.addresses[place.number], time.monotonic() + 60 * JOIN_MINUTES
+    both = socket.has_dualstack_ipv6()
+    try:
+        family = socket.AF_INET6 if both else socket.AF_INET
+        listening = socket.create_server(("", _host_and_port(own)[1]), family=family, dualstack_ipv6=both)
+    except OSError as error:
+        raise HdsaError(
+            f"Cannot listen at {own}: {os.strerror(error.errno or 0)}. Give TF_CONFIG a free port."
+        ) from None
+    missing = [address for address in place.addresses if address != own]
+    log.info("Worker %d waits for %s", place.number, ", ".join(missing))
+    with listening:
+        while missing := [address for address in missing if not _answers(address)]:
+            if time.monotonic() > deadline:
+                raise HdsaError(
+                    f"No worker answered at {', '.join(missing)} in {JOIN_MINUTES} minutes. "
+                    "Start the command there too, and check TF_CONFIG and the firewall."
+                )
+            time.sleep(0.2)
 
 
 def _context() -> Any:
@@ -86,37 +106,37 @@ def _context() -> Any:
     return context.context()
 
 
-def _first_line(error: Any) -> str:
-    return error.message.strip().partition("\n")[0]
-
-
 @cache
 def _join(place: Place) -> Cluster:
     """A process joins once, and stays until it ends."""
-    addresses, number = place
-    workers = tf.train.ClusterSpec({"worker": list(addresses)})
-    resolver = tf.distribute.cluster_resolver.SimpleClusterResolver(
-        workers, task_type="worker", task_id=number, num_accelerators={"GPU": len(tf.config.get_visible_devices("GPU"))}
-    )
-    _context().configure_coordination_service(
-        "standalone",
-        "/job:worker/replica:0/task:0",
-        cluster_register_timeout_in_ms=JOIN_MINUTES * 60_000,
-        heartbeat_timeout_in_ms=SILENT_SECONDS * 1000,
-    )
-    log.info("Worker %d, at %s, waits for all %d workers to start", number, addresses[number], len(addresses))
-    try:
-        return Cluster(number, len(addresses), _killably(lambda: tf.distribute.MultiWorkerMirroredStrategy(resolver)))
-    except RuntimeError:
+    if _context()._context_handle:
         raise HdsaError(
             "TF_CONFIG is set, but this process has used TensorFlow already and can no longer join the workers. "
             "Train first, or unset TF_CONFIG."
-        ) from None
+        )
+    _await_others(place)
+    _context().configure_coordination_service(
+        "standalone",
+        "/job:worker/replica:0/task:0",
+        cluster_register_timeout_in_ms=2 * SILENT_SECONDS * 1000,
+        heartbeat_timeout_in_ms=SILENT_SECONDS * 1000,
+    )
+    resolver = tf.distribute.cluster_resolver.SimpleClusterResolver(
+        tf.train.ClusterSpec({"worker": list(place.addresses)}),
+        task_type="worker",
+        task_id=place.number,
+        num_accelerators={"GPU": len(gpus())},
+    )
+    try:
+        return Cluster(place.number, len(place.addresses), tf.distribute.MultiWorkerMirroredStrategy(resolver))
     except tf.errors.OpError as error:
         raise HdsaError(
-            f"Worker {number} could not join the others ({_first_line(error)}). Check that {addresses[number]} is "
-            f"free, that the workers can reach each other, and that all start within {JOIN_MINUTES} minutes."
+            f"Worker {place.number} could not join the others ({error.message.splitlines()[0]}). "
+            "Check that each has the same cluster in TF_CONFIG and an index of its own, then start all again."
         ) from None
+    finally:
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM))  # the server has taken it over
 
 
 @contextmanager

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import hdsa
+from hdsa.backend import tf
 from hdsa.errors import HdsaError
 from hdsa.runs.folder import RunFolder
 from tests.helpers import best, last_checkpoint, options, quick_train
@@ -177,6 +178,22 @@ def test_the_chiefs_refusal_reaches_the_others(start, tiny):
     Path("run").touch()
     assert list(map(ended, two_workers(start, tiny | {"out": "run"}))) == [1, 1]
     assert "Worker 0 has stopped: run already exists" in logs()[1]
+
+
+def test_a_worker_whose_port_is_taken_or_whose_chief_never_comes(start, tiny):
+    config, impatient = tf_configs()[1], "import hdsa.training.joining as joining; joining.JOIN_MINUTES = 0"
+    chief, own = (addresses[0] for addresses in json.loads(config)["cluster"].values())
+    with socket.create_server(("127.0.0.1", int(own.partition(":")[2]))):
+        assert ended(start("0.log", [options(tiny)], {"TF_CONFIG": config})) == 1
+    assert ended(start("1.log", [options(tiny)], {"TF_CONFIG": config}, before=impatient)) == 1
+    assert f"Error: Cannot listen at {own}" in logs()[0] and f"Error: No worker answered at {chief}" in logs()[1]
+
+
+def test_a_process_that_has_computed_cannot_join(tiny, monkeypatch):
+    tf.ones(1)
+    monkeypatch.setenv("TF_CONFIG", tf_configs()[0])
+    with pytest.raises(HdsaError, match="has used TensorFlow already"):
+        hdsa.train(**tiny)
 
 
 def config(index=0, **cluster):
