@@ -25,7 +25,8 @@ from typing import Any, NamedTuple
 import hdsa
 
 HERE = Path(__file__).parent
-# Prints the reviews a second of steps 6 to 25, and leaves before anything is scored.
+PEERS_MODEL = "--hidden-size=200 --emb-dim=200 --ngram-weight=0 --ordinal-weight=0 --batch-size=100 --embedding-lr=0"
+# Prints the reviews a second of steps 6 to 45, and leaves before anything is scored.
 TIMED_WORKER = """
 import json, sys, hdsa
 class Clock(hdsa.Hook):
@@ -33,7 +34,7 @@ class Clock(hdsa.Hook):
         now = trainer.progress
         if now.step == 5:
             self.documents, self.seconds = now.documents, now.seconds
-        if now.step == 25:
+        if now.step == 45:
             print((now.documents - self.documents) / (now.seconds - self.seconds))
             trainer.cluster.wait()
             sys.exit()
@@ -107,16 +108,15 @@ class Benchmark:
         return path
 
     def peer(self) -> None:
-        """Default-length runs beside the PyTorch peer, on the peer's work: batches of 100, frozen embeddings."""
+        """Default-length runs beside the PyTorch peer, on the peer's work: its sizes, batches and frozen embeddings."""
         for corpus in self.corpora:
             peer = json.loads(process(HERE / "torch_nscla.py", self.data / corpus / "train.ss.gz").output)
-            frozen, trainable = (self.train(corpus, "--batch-size=100", f"--embedding-lr={rate}")[0] for rate in (0, 1))
-            ours, theirs = frozen["train_docs_per_s"], peer["train_docs_per_s"]
-            show(f"{corpus}: train", f"{ours:.0f}/s, peer {theirs}/s, {ours / theirs:.2f}x, {frozen['epochs']} epochs")
-            extra = ours / trainable["train_docs_per_s"] - 1
-            show(f"{corpus}: trainable embeddings", f"{extra:+.0%}, {trainable['epochs']} epochs")
-            show(f"{corpus}: test accuracy", f"{frozen['test']['accuracy']:.3f}")
-            done = self.cli("predict", frozen["run"], self.repeated(corpus, 100_000))
+            run = self.train(corpus, *PEERS_MODEL.split(), "--word2vec-epochs=1")[0]
+            ours, theirs = run["train_docs_per_s"], peer["train_docs_per_s"]
+            show(f"{corpus}: train", f"{ours:.0f}/s, peer {theirs}/s, {ours / theirs:.2f}x, {run['epochs']} epochs")
+            done = self.cli(
+                "predict", run["run"], self.repeated(corpus, 100_000), f"--precision={run['hardware']['precision']}"
+            )
             ours, theirs = 100_000 / done.seconds, peer["predict_docs_per_s"]
             show(f"{corpus}: predict 100,000", f"{ours:.0f}/s, peer {theirs}/s, {ours / theirs:.2f}x")
 

@@ -106,6 +106,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if not labels:
             labels = list(range(1, len(classes) + 1))
             settings["label_map"] = ",".join(map(str, labels))  # says that each is meant, however rare
+            settings.setdefault("ordinal_weight", 0)
         with _as_value_errors(), TemporaryDirectory(prefix="hdsa-") as scratch:
             rows = list(rows_of(X))
             if len(rows) != len(y):
@@ -114,7 +115,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             # A test split would take a tenth of the reviews from training, so a blank one stands in for it.
             splits = {"train": rows, "test": [dict.fromkeys(rows[0], "") | {"label": label} for label in labels]}
             settings = {"cache_dir": str(Path(scratch, "cache"))} | settings | {"label_column": "label"}
-            result = train(splits, out=Path(scratch, "run"), **settings)
+            result = train(splits, out=Path(scratch, "run"), alone=True, **settings)
             self._files = _model_files(Path(scratch, "run"))
         self.classes_, self._labels = classes, labels
         self._loading = {name: settings[name] for name in ("plugin", "threads") if settings.get(name)}

@@ -45,7 +45,12 @@ METHODS: dict[str, type[Method]] = {
 
 
 def default_method(settings: Settings) -> str:
-    return "distill" if settings.distill else "teacher" if settings.target else "naive"
+    has_unlabelled = settings.target and settings.target != settings.target_labels
+    return "distill" if settings.distill else "teacher" if has_unlabelled else "naive"
+
+
+def _schedule_in(values: Mapping[str, Any]) -> tuple[str, ...]:
+    return Settings.parse({"schedule": values.get("schedule", ())}).schedule
 
 
 @cache
@@ -114,20 +119,19 @@ class Registry:
     def resolve(self, values: Mapping[str, Any]) -> Settings:
         """Validates settings, fills in the method and the recipes, and refuses combinations that cannot work."""
         given = canonical(values)
+        if given.get("target_labels") and not given.get("target"):
+            given["target"] = given["target_labels"]
         names = Settings.parse(
-            {name: given[name] for name in ("encoder", "method", "target", "distill") if name in given}
+            {name: given[name] for name in ("encoder", "method", "target", "target_labels", "distill") if name in given}
         )
         names = names.replace(method=names.method or default_method(names))
         encoder, method = self.parts(names)
         layers = [canonical(encoder.defaults), canonical(method.defaults), given]
         settings = self.settings.parse(layers[0] | layers[1] | given | {"method": names.method})
-        # A schedule for one scalar leaves the recipes' schedules for others alone.
-        schedules = [
-            text for layer in layers for text in Settings.parse({"schedule": layer.get("schedule", ())}).schedule
-        ]
-        settings = settings.replace(
-            schedule=list(canonical({text.partition("=")[0]: text for text in schedules}).values())
-        )
+        if settings.schedule:  # one for some scalar leaves the recipes' schedules for others alone
+            texts = [text for layer in [Settings().model_dump(), *layers] for text in _schedule_in(layer)]
+            by_name = canonical({text.partition("=")[0]: text for text in texts})
+            settings = settings.replace(schedule=list(by_name.values()))
         needs = self.needs(settings)
         if ("distill" in needs) != bool(settings.distill):
             raise HdsaError("--distill RUN and --method distill go together. Leave --method out.")

@@ -19,6 +19,8 @@ CASES = ROOT / "tests" / "cases"
 CLEAN = CASES / "reviews" / "clean.ss"
 PLUGIN = ROOT / "experiments" / "plugins" / "entropy.py"
 TINY = {"hidden_size": 8, "emb_dim": 6, "id_dim": 4, "batch_size": 8, "min_count": 1, "shards": 1, "word2vec_epochs": 2}
+# The plain model compiles sooner. With a constant rate, raising a limit changes no earlier step.
+TINY |= {"ngram_weight": 0, "ordinal_weight": 0, "schedule": "lr=constant"}
 
 
 def lines_of(path):

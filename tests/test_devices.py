@@ -11,8 +11,8 @@ from hdsa import devices
 from hdsa.backend import tf
 from hdsa.errors import HdsaError
 from hdsa.scoring.scorer import Scorer
-from hdsa.training.cluster import ALONE
-from hdsa.training.replicas import fitting_shards
+from hdsa.training.distributed.cluster import ALONE
+from hdsa.training.distributed.replicas import fitting_shards
 from tests.helpers import quick_train, trainer_for
 
 

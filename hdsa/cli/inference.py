@@ -147,7 +147,7 @@ def serve(run: str, host: str, port: int, **options: Any) -> None:
     try:
         from hdsa.inference import server
     except ModuleNotFoundError as error:
-        raise HdsaError(f"serve needs {error.name}. Install it with: pip install 'hdsa[serve]'") from None
+        raise HdsaError(f'serve needs {error.name}. In the clone, run: pip install ".[serve]"') from None
     with server.listen(host, port) as listener:
         try:
             server.serve(_load(options, run)[0], listener)

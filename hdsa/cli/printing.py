@@ -24,9 +24,13 @@ def _table(rows: Iterable[Sequence[Any]], headers: Sequence[str]) -> str:
     return tabulate(rows, headers, disable_numparse=True)
 
 
+def _interval(ends: Sequence[float]) -> str:
+    return "{:.4f} to {:.4f}".format(*ends)
+
+
 def _measured(scores: Scores, name: str) -> list[str]:
     """A score, its interval, and the commonest label's score."""
-    interval = "{:.4f} to {:.4f}".format(*scores["intervals"][name]) if name in scores["intervals"] else ""
+    interval = _interval(scores["intervals"][name]) if name in scores["intervals"] else ""
     return [f"{scores[name]:.4f}", interval, f"{scores['commonest'][name]:.4f}"]
 
 
@@ -74,9 +78,24 @@ def _stages(result: Mapping[str, Any], split: str) -> str:
     return "\n".join([_accuracies(f"{split} accuracy by stage", scored)] * bool(scored) + remarks)
 
 
-def _target_shares(shares: Mapping[str, Sequence[float]], classes: Sequence[Any]) -> str:
-    rows = [[f"{when} adapting", *(f"{share:.1%}" for share in shares[when])] for when in ("before", "after")]
-    return _table(rows, ["predicted on the target", *map(str, classes)])
+def _estimate(estimate: Mapping[str, Any]) -> str:
+    rows = [
+        [name, f"{each['n']:,}", f"{each['accuracy']:.4f}", _interval(each["interval"]), f"{each['commonest']:.4f}"]
+        for name, each in {"before refining": estimate["before"], f"after, {estimate['method']}": estimate}.items()
+    ]
+    table = _table(rows, ["estimated target accuracy", "labels", *MEASURED])
+    unclear = estimate["interval"][0] <= estimate["commonest"]
+    return table + "\nThese labels do not show that the model beats the commonest label." * unclear
+
+
+def _predicted_shares(shares: Mapping[str, Sequence[float]], classes: Sequence[Any]) -> str:
+    titles = {
+        "before": "rating given, before adapting",
+        "after": "rating given, after adapting",
+        "mean_probability": "mean probability, after adapting",
+    }
+    rows = [[title, *(f"{share:.1%}" for share in shares[name])] for name, title in titles.items() if name in shares]
+    return _table(rows, ["shares on the target", *map(str, classes)])
 
 
 def _findings(result: Mapping[str, Any]) -> Iterator[str]:
@@ -91,10 +110,13 @@ def result_text(result: Mapping[str, Any]) -> str:
     shown = "target_test" if "target_test" in splits else "test"
     lines = [
         f"{_corpora(result['data'])}: best epoch {result['best_epoch']} of {result['epochs']}",
+        "dev and test are the source's reviews. They do not tell how good the model is on the target."
+        * bool(result["data"]["target"]),
         scores_table(splits, shown, result.get("repeats")),
         _accuracies("dev accuracy by source", result["dev_by_source"]) if result.get("dev_by_source") else "",
         _stages(result, shown),
-        _target_shares(result["target_shares"], result["dev"]["classes"]) if result.get("target_shares") else "",
+        _predicted_shares(shares, result["dev"]["classes"]) if (shares := result.get("predicted_shares")) else "",
+        _estimate(result["target_estimate"]) if result.get("target_estimate") else "",
         "\n".join(_findings(result)),
         f"{result['seconds']:.0f} s, training at {result['train_docs_per_s']:,.0f} reviews/s. Saved in {result['run']}",
     ]

@@ -3,7 +3,7 @@
 from hdsa.config.declaration import Declared, canonical, option, read_toml, setting
 from hdsa.config.reading import CorpusSettings, Reading
 from hdsa.config.text import DataSettings
-from hdsa.config.training import Settings
+from hdsa.config.training import Settings, refines_only
 
 __all__ = [
     "CorpusSettings",
@@ -14,5 +14,6 @@ __all__ = [
     "canonical",
     "option",
     "read_toml",
+    "refines_only",
     "setting",
 ]

@@ -1,6 +1,8 @@
 """Which files a run reads, and how."""
 
 import codecs
+import math
+from collections.abc import Set
 from typing import Any, Literal, TypeAlias
 
 from pydantic import field_serializer, field_validator
@@ -51,6 +53,10 @@ class CorpusSettings(Reading):
         ("demo",), "A corpus folder, a file of reviews, or a name under --data-dir. Each is a source domain.", "file"
     )
     target: str | None = setting(None, "The domain to adapt to: a corpus, or a file of unlabelled text.", "file")
+    target_labels: str | None = setting(
+        None, "A file of labelled reviews of the target, to train with.", "file", "task"
+    )
+    target_shares: str | None = setting(None, "The target's known share of each rating, such as 7,23,25,27,18.", "task")
     extra_text: Strings = setting((), "More corpora or unlabelled files, for word vectors and --distill.", "file")
     data_dir: str = setting("data", "Where named corpora are looked up and downloaded to.", "incidental")
     cache_dir: str = setting("data/cache", "Where vocabularies, vectors and records are cached.", "incidental")
@@ -61,6 +67,27 @@ class CorpusSettings(Reading):
     target_label_map: str | None = setting(
         None, "Groups of the target's labels, one for each of the model's classes, such as 1-2,4-5.", "task"
     )
-    target_text_column: Strings = setting((), "Text column of --target and --extra-text, if it is not the source's.")
-    target_label_column: str | None = setting(None, "Label column of --target, if it is not the source's.")
+    target_text_column: Strings = setting(
+        (), "Text column of --target, --target-labels and --extra-text, if it is not the source's."
+    )
+    target_label_column: str | None = setting(
+        None, "Label column of --target and --target-labels, if it is not the source's."
+    )
     drop: float = setting(0.0, "Share of the training labels to leave out, drawn by --seed.", "task", ge=0, lt=1)
+
+    @field_validator("target_shares", mode="before")
+    @classmethod
+    def _amounts(cls, given: Any) -> str | None:
+        if given is None:
+            return None
+        if hasattr(given, "keys") or isinstance(given, Set):  # value_counts(), for one, is not in the ratings' order
+            raise ValueError("give a plain list, from the lowest rating to the highest")
+        try:
+            amounts = [
+                float(str(each).rstrip("% ")) for each in (given.split(",") if isinstance(given, str) else given)
+            ]
+        except (ValueError, TypeError):
+            amounts = []
+        if len(amounts) < 2 or min(amounts) < 0 or not 0 < sum(amounts) < math.inf:
+            raise ValueError("give a count or a share for each rating, from the lowest, such as 7,23,25,27,18")
+        return ",".join(f"{amount:.10g}" for amount in amounts)

@@ -30,9 +30,15 @@ class DataSettings(CorpusSettings):
         "training", "embeddings: the vocabulary is that whole file's, and other words are dropped.", "size"
     )
     emb_dim: int | None = setting(
-        None, "Width of word vectors. Default: 200, or that of --embeddings.", "size", ge=1, le=4096
+        None,
+        "Width of word vectors. Default: that of --embeddings, or 200, or 100 for little text.",
+        "size",
+        ge=1,
+        le=4096,
     )
-    word2vec: Literal["cbow", "skipgram"] = setting("cbow", "The word2vec model.")
+    word2vec: Literal["cbow", "skipgram"] | None = setting(
+        None, "The word2vec model. Default: skipgram for up to 500,000 tokens, else cbow."
+    )
     word2vec_epochs: int | None = setting(None, "Passes of word2vec. Default: more for less text.", ge=1)
     backbone: str | None = setting(None, "Hugging Face name or folder of the model for --encoder pretrained.", "size")
     threads: int | None = setting(None, "CPU threads. Default: all.", "incidental", ge=1)

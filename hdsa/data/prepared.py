@@ -48,6 +48,8 @@ class Data:
     unscored: str | None  # why the target gets no score
     # With --distill: all training text, and that run's probabilities for it.
     distilled: tuple[Examples, np.ndarray] | None = None
+    target_labels: Examples | None = None
+    target_shares: np.ndarray | None = None  # by class
 
 
 def sample(count: int, most: int | None, seed: int = 0) -> np.ndarray:
@@ -74,6 +76,7 @@ class Prepared:
         }
         if self.sources.target:
             splits |= {f"target_{name}": split for name, split in self.sources.target.splits.items()}
+        splits |= self.sources.labelled_target()
         self.folders: dict[str, Path] = {
             name: write_records(split, self.lexicon.vocabulary, self.settings) for name, split in splits.items()
         }
@@ -145,4 +148,12 @@ class Prepared:
         target = (
             schema.examples(read_records(self.folders["target_train"]), schema.target) if self.sources.target else None
         )
-        return Data(schema, self.lexicon.vectors, Examples.join(source), target, *self._scored(schema))
+        data = Data(schema, self.lexicon.vectors, Examples.join(source), target, *self._scored(schema))
+        return replace(data, target_labels=self._target_labels(schema), target_shares=self.sources.target_shares)
+
+    def _target_labels(self, schema: Schema) -> Examples | None:
+        if not self.sources.target_labels:
+            return None
+        records = read_records(self.folders["target_labels"])
+        labels = self.sources.target_labels.comparison.truth(records.labels)
+        return schema.examples(records, schema.target, labels).take(np.flatnonzero(labels != DROPPED))

@@ -14,12 +14,13 @@ import numpy as np
 
 from hdsa.config import Settings
 from hdsa.data.cache import cached
+from hdsa.data.readers.folders import SPLIT_WORDS
 from hdsa.data.readers.structured import arrow_cells
 from hdsa.errors import HdsaError
 
 Row = Mapping[str, Any]
 
-SPLIT_NAMES = {"train": "train", "dev": "dev", "val": "dev", "valid": "dev", "validation": "dev", "test": "test"}
+SPLIT_NAMES = {word: split for split, words in SPLIT_WORDS.items() for word in words}
 BATCH_ROWS = 4096
 
 

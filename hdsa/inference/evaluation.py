@@ -1,6 +1,7 @@
 """Scores a run on labelled reviews, and compares two runs on them."""
 
 import hashlib
+import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -19,12 +20,15 @@ from hdsa.data.readers.lines import is_live
 from hdsa.data.review import Label, Review
 from hdsa.data.tables import as_files, has_splits, is_name
 from hdsa.errors import HdsaError
+from hdsa.files import file_checksum
 from hdsa.inference.coverage import Coverage
 from hdsa.inference.inputs import reviews_in_memory
 from hdsa.inference.mistakes import worst_mistakes
 from hdsa.inference.predictor import Predictor
 from hdsa.scoring.intervals import paired_difference
 from hdsa.scoring.metrics import score
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,14 @@ class Exam:
         return corpus.splits[split].reviews(), corpus
 
 
+def _warn_if_trained_on(model: Predictor, exam: Exam, file: str | None) -> None:
+    data = model.manifest["provenance"]["data"]
+    trained = [sum for name, sum in data["source"]["checksums"].items() if name.endswith("train")]
+    if file and (file == data.get("target_labels") or (file in trained and not exam.split)):
+        remedy = "Score other reviews" + ", or give --split test" * (file in trained)
+        log.warning("The run has trained on %s, so these scores flatter it. %s.", exam.name, remedy)
+
+
 @dataclass
 class Sitting:
     """What one model made of an exam."""
@@ -83,15 +95,21 @@ class Sitting:
         return score(self.truth, self.probabilities, self.comparison) | self.notes
 
 
-def _domain(model: Predictor, corpus: Corpus | None) -> int:
+def _domain(model: Predictor, corpus: Corpus | None, file: str | None) -> int:
     """A run's own sources are scored as they were in training."""
     of_sources = set(model.manifest["provenance"]["data"]["source"]["checksums"].values())
-    return 0 if corpus and of_sources.issuperset(corpus.record()["checksums"].values()) else model.domain
+    return 0 if of_sources.issuperset(corpus.record()["checksums"].values() if corpus else [file]) else model.domain
 
 
 def _sit(model: Predictor, exam: Exam, keep_reviews: bool = False) -> Sitting:
     reviews, corpus = exam.open(model)
-    domain, counts, coverage, texts = _domain(model, corpus), LabelCounts(), Coverage(), hashlib.sha256()
+    file = (
+        file_checksum(Path(exam.data))
+        if is_name(exam.data) and Path(exam.data).is_file() and not is_live(Path(exam.data))
+        else None
+    )
+    _warn_if_trained_on(model, exam, file)
+    domain, counts, coverage, texts = _domain(model, corpus, file), LabelCounts(), Coverage(), hashlib.sha256()
     labels: list[Label | None] = []
     kept, parts = [], []
 

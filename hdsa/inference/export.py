@@ -130,7 +130,10 @@ def export(predictor: Predictor, out: str | Path) -> None:
     if predictor.schema.vocabulary.sparse:
         raise HdsaError("This model reads libsvm features, and an export takes text. Use `predict`.")
     if predictor.settings.backbone:
-        raise HdsaError("A pretrained backbone's word pieces need ops that stock TensorFlow lacks. Use `predict`.")
+        raise HdsaError(
+            "A pretrained backbone's word pieces need ops that stock TensorFlow lacks. "
+            "Use `predict` or `serve`, or train a model that exports with --distill."
+        )
     require_vacant(Path(out))
     servable = _Servable(predictor)
     with atomic(Path(out)) as folder:

@@ -6,7 +6,6 @@ import logging
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from importlib.metadata import version
 from itertools import islice
 from typing import Annotated, Any
 
@@ -138,7 +137,7 @@ def application(model: Predictor) -> FastAPI:
     """The ASGI application that `serve` runs."""
     if model.schema.vocabulary.sparse:
         raise HdsaError("This model reads libsvm features, and the server takes text. Use `hdsa predict`.")
-    app = FastAPI(title="hdsa", version=version("hdsa"), max_body_size=MOST_BYTES, redoc_url=None)
+    app = FastAPI(title="hdsa", max_body_size=MOST_BYTES, redoc_url=None)
     batcher, query_type = Batcher(model), _query_with(model.settings.features)
     refusals: dict[int | str, dict[str, Any]] = {
         400: {"model": Refusal, "description": "The body cannot be read."},

@@ -45,6 +45,8 @@ class Method(Part):
         self.temperature = variable(1, trainable=False)
         # A further factor on the target, for a method that trains on sharpened labels there.
         self.target_temperature = variable(1, trainable=False)
+        # Added last on the target, so that the predictions have the shares that the user knows or has sampled.
+        self.target_bias = variable(np.zeros(self.peers[0].classes), trainable=False)
 
     def stages(self, trainer: "Trainer") -> Iterator[Stage]:
         """Each is asked for once the one before has ended. `trainer.probabilities` then asks the best model so far."""
@@ -66,4 +68,5 @@ class Method(Part):
         return int(self.choice.numpy().argmax())
 
     def probabilities(self, logits: Tensor, domain: int) -> Tensor:
-        return tf.nn.softmax(logits / self.temperature / (self.target_temperature if domain == self.target else 1))
+        logits = logits / self.temperature
+        return tf.nn.softmax(logits / self.target_temperature + self.target_bias if domain == self.target else logits)

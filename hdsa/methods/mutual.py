@@ -65,4 +65,5 @@ class Daml(Sml):
         output = super().predict(peer, batch, pass_)
         if len(self.peers) > 2:
             return output
-        return output._replace(logits=self.student_logits(peer, 1 - peer, output, pass_))
+        probed = output._replace(logits=self.student_logits(peer, 1 - peer, output, pass_))
+        return self.peers[peer].classifier.mixed(probed, batch)

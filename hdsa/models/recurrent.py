@@ -101,7 +101,8 @@ class Recurrence(Module):
     def __init__(self, blueprint: Blueprint, cell: Cell, inputs: int, units: int) -> None:
         self.cell, width = cell, len(cell.forget_gates) * units
         self.kernel = variable(blueprint.glorot(inputs, width))
-        self.recurrent_kernel = variable(np.linalg.qr(blueprint.rng.normal(size=(width, units)))[0].T)
+        # NumPy's QR takes seconds on a busy machine, where its threads wait for each other.
+        self.recurrent_kernel = variable(tf.linalg.qr(blueprint.rng.normal(size=(width, units))).q.numpy().T)
         self.bias = variable(np.repeat(cell.forget_gates, units) * blueprint.settings.forget_bias)
         learned = blueprint.settings.initial_state == "learned"
         self.initial_state = variable(np.zeros((cell.states, units))) if learned else None

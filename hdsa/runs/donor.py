@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hdsa.config import Settings, canonical
+from hdsa.config import DataSettings, Settings, canonical, refines_only
 from hdsa.data.corpus.ratings import Scale
 from hdsa.data.readers.lines import read_lines
 from hdsa.data.schema import Schema
@@ -18,6 +18,20 @@ from hdsa.registry import Registry
 from hdsa.runs.name_map import NameMap, Origin
 from hdsa.runs.weights import Weights, run_of
 
+# A run that is refined goes on learning in its own way.
+RECIPE = ("seed", "batch_size", "optimizer", "lr", "embedding_lr", "backbone_lr", "l2", "clip", "freeze")
+LOSSES = ("ordinal_weight", "dropout", "word_dropout")
+NOT_INHERITED = ("target_labels", "target_shares", "cache_dir", "threads")
+
+
+def _to_refine(theirs: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """The donor's files, read in the same way, and its recipe."""
+    names = {*DataSettings.declared(), *RECIPE, *LOSSES, "encoder"} - {*NOT_INHERITED}
+    had_no_text = theirs["target"] == theirs["target_labels"]
+    if had_no_text or given.get("target", theirs["target"]) != theirs["target"]:
+        names = {name for name in names if not name.startswith("target")}
+    return {name: theirs[name] for name in names & theirs.keys()}
+
 
 def inherited_settings(given: Mapping[str, Any], registry: Registry) -> dict[str, Any]:
     """The settings that the donor's weights need. Those that the user gives win over them."""
@@ -27,9 +41,10 @@ def inherited_settings(given: Mapping[str, Any], registry: Registry) -> dict[str
         encoder = registry.encoders.get(theirs["encoder"])
         # The new reviews may have no users or products, so an encoder that needs them has to be asked for.
         needs_ids = encoder and {"user", "product"} & set(encoder.needs)
-        name = given.get("encoder", "nscla" if needs_ids else theirs["encoder"])
+        inherited = _to_refine(theirs, given) if refines_only(given) else {}
+        name = given.get("encoder", "nscla" if needs_ids and not inherited else theirs["encoder"])
         ours = registry.encoders.get(name)
-        inherited = {"encoder": name}
+        inherited |= {"encoder": name}
         if ours and ("backbone" in ours.needs) == bool(theirs["backbone"]):
             inherited |= {name: theirs[name] for name in registry.settings.having("size") if name in theirs}
             if "vectors" in ours.needs and not given.get("embeddings"):
@@ -83,7 +98,8 @@ class Donor:
 
     def kept_keys(self) -> dict[str, list[str]]:
         """The words, users and products of the tables that will be restored, which the new model keeps."""
-        kinds = {table_kind(name) for name in [*self.arrays, *self.origins] if self.is_wanted(name)}
+        tables = [name for name in [*self.arrays, *self.origins] if "/classifier/" not in name]  # n-grams only follow
+        kinds = {table_kind(name) for name in tables if self.is_wanted(name)}
         return {kind: keys for kind, keys in self.keys.items() if kind in kinds}
 
     def feature_statistics(self) -> tuple[list[float], list[float]] | None:

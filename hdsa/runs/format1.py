@@ -11,12 +11,16 @@ from hdsa.runs import format1_backbone
 
 
 def settings(old: dict[str, Any]) -> dict[str, Any]:
-    # Recipes now bring schedules that these runs did not have.
-    unscheduled = ["lr=constant"] * bool(old["backbone"]) + ["lambda=constant"] * (old["method"] == "cdan")
+    # The defaults now bring schedules that these runs did not have.
+    unscheduled = ["lr=constant"] + ["lambda=constant"] * (old["method"] == "cdan")
     return format1_backbone.settings(
         old
         | {
             "dataset": [old["dataset"]],
+            "target_labels": None,
+            "target_shares": None,
+            "ngram_weight": 0,
+            "ordinal_weight": 0,
             "select_by": "accuracy",
             "discriminator": "hidden-layer",
             "mutual_weight": old["mutual_weight"] / (old["peers"] - 1),
@@ -36,6 +40,8 @@ def weights(old: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     new = format1_backbone.arrays(old)
     if "target_labels" in new:
         new["stage/soft1"] = new.pop("target_labels")
+    for name in [name for name in new if name.endswith("target_temperature")]:
+        new[name.replace("temperature", "bias")] = np.zeros_like(new["peer0/classifier/bias"])
     return new
 
 

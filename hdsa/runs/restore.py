@@ -59,7 +59,9 @@ def _fitted(name: str, fresh: np.ndarray, origin: Origin, donor: Donor, schema: 
 
 def restore(model: Method, donor: Donor, schema: Schema) -> dict[str, Any]:
     """Checks everything, then assigns. Returns what was restored, left fresh and unused."""
-    settings, buffers = donor.settings, ("choice", "temperature", "target_temperature")
+    settings = donor.settings
+    # Training sets these anew, but a model that is only refined labels the target first.
+    buffers = ("choice", "target_bias", *(() if settings.only_refines else ("temperature", "target_temperature")))
     variables = {name: variable for name, variable in model.variables().items() if name not in buffers}
     require_matches("--restore-include", settings.restore_include, variables)
     require_matches("--restore-exclude", settings.restore_exclude, variables)
@@ -86,6 +88,6 @@ def restore(model: Method, donor: Donor, schema: Schema) -> dict[str, Any]:
         "fresh": [name for name in variables if name not in origins],
         "unused": [name for name in donor.arrays if name not in used],
     }
-    for group in ("restored", "fresh", "unused"):
+    for group in () if settings.only_refines and not record["fresh"] else ("restored", "fresh", "unused"):
         log.info("%s: %s", group.capitalize(), "".join(f"\n  {name}" for name in record[group] or ()) or "nothing")
     return record

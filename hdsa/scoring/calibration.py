@@ -36,5 +36,10 @@ def confidence(logits: np.ndarray) -> float:
     return float(softmax(logits).max(1).mean())
 
 
-def temperature_for_confidence(logits: np.ndarray, wanted: float) -> float:
-    return _minimum(lambda divisor: abs(confidence(logits / divisor) - wanted), 1, 4)
+def rating_shares(logits: np.ndarray) -> list[float]:
+    """How often each class is the most likely."""
+    return (np.bincount(logits.argmax(1), minlength=logits.shape[1]) / len(logits)).tolist()
+
+
+def temperature_for_confidence(logits: np.ndarray, wanted: float, lowest: float = 1) -> float:
+    return _minimum(lambda divisor: abs(confidence(logits / divisor) - wanted), lowest, 4)

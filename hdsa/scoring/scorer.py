@@ -7,13 +7,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-from joblib import cpu_count
 
 from hdsa.backend import tf
 from hdsa.data.batches.batch import Batch, Tensor, lane_batch
 from hdsa.data.batches.packing import Steps
 from hdsa.data.schema import Examples
-from hdsa.devices import keep_float32_exact
+from hdsa.devices import cores, keep_float32_exact
 from hdsa.models.module import Module, Pass
 from hdsa.scoring.frames import Frame, lane_groups, longest_sentences
 from hdsa.scoring.runner import Aggregate, Runner
@@ -114,7 +113,7 @@ class Scorer:
             yield self._score(examples, order[rows])
 
     def _in_frame(self, examples: Examples, frame: Frame) -> Iterator[Scored]:
-        workers = (self.threads or cpu_count()) + 1
+        workers = cores(self.threads) + 1
         pending: deque[Future[Scored]] = deque()
         with ThreadPoolExecutor(workers) as pool:
             for rows, batch in frame.batches(examples):

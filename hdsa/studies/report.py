@@ -105,7 +105,8 @@ def _compare(table: Report, baseline: str) -> None:
 def _origins(runs: list[Run]) -> list[str]:
     """Names each way in which code, plugins, or the data and vectors behind the same paths differ among the runs."""
     notes: dict[str, str] = {}
-    for first, *others in grouped(runs, lambda run: tuple(corpus.path for corpus in run.corpora)).values():
+    by_paths = grouped(runs, lambda run: (*(corpus.path for corpus in run.corpora), run.settings["target_labels"]))
+    for first, *others in by_paths.values():
         for run in (first, *others):
             comparisons = [(runs[0], "code"), (runs[0], "plugins"), (first, "data")]
             if first.result["vectors"]["recipe"] == run.result["vectors"]["recipe"]:

@@ -1,1 +1,1 @@
-"""Runner, trainer, optimizer, hooks, checkpoints and metrics."""
+"""From settings to a finished run: its plan, stages, steps, hooks, workers and result."""

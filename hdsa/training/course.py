@@ -14,9 +14,9 @@ from hdsa.runs.donor import Donor
 from hdsa.runs.folder import FORMAT, RunFolder
 from hdsa.runs.provenance import versions
 from hdsa.runs.restore import restore
-from hdsa.training.cluster import Cluster
 from hdsa.training.distillation import with_distilled
-from hdsa.training.hardware import describe_hardware
+from hdsa.training.distributed.cluster import Cluster
+from hdsa.training.distributed.hardware import describe_hardware
 from hdsa.training.hooks.defaults import all_hooks
 from hdsa.training.plan import Plan
 from hdsa.training.results import final_scores
@@ -89,7 +89,7 @@ def run_course(
         "format": FORMAT,
         **final_scores(trainer, prepared.sources),
         "target_unscored": data.unscored,
-        "oracle": settings.select == "target-dev",
+        "oracle": settings.select == "target-dev" or "target_dev" in manifest["provenance"].get("labels_seen", ()),
         "best_epoch": progress.best_epoch,
         "peer": trainer.average.chosen,
         "temperature": float(trainer.average.temperature),

@@ -40,7 +40,12 @@ class Plan:
             parse_label_map(settings.label_map)
         plan = cls(settings, registry)
         for name in plan.corpora:
-            find_path(name, settings.data_dir)
+            try:
+                find_path(name, settings.data_dir)
+            except HdsaError as error:
+                old = name in (*inherited.get("dataset", ()), inherited.get("target"))
+                hint = " Refining needs the corpora of --checkpoint. Say where they are with --dataset and --target."
+                raise HdsaError(f"{error}{hint * old}") from None
         if settings.embeddings not in (None, "published") and not Path(str(settings.embeddings)).is_file():
             raise bad_file(settings.embeddings, None, "there is no such file. Correct --embeddings.")
         return plan
@@ -55,12 +60,19 @@ def given_settings(config: str | Path | None, options: Mapping[str, Any]) -> dic
     return canonical(read_toml(config) if config else {}) | canonical(options)
 
 
-def stored_settings(folder: RunFolder, given: Mapping[str, Any]) -> dict[str, Any]:
-    """What --resume starts from. A run folder never runs a plugin that the command did not name."""
+def resumed_settings(folder: RunFolder, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The given settings over the stored ones. A run folder never runs a plugin that the command did not name."""
     manifest = folder.read_manifest()
     if (plugins := manifest["provenance"]["plugins"]) and not given.get("plugin"):
         raise HdsaError(f"{folder.path} was trained with {', '.join(plugins)}. Name each with --plugin to resume it.")
-    return manifest["settings"] | {"plugin": ()}
+    stored = manifest["settings"]
+    settings = stored | {"plugin": ()} | dict(given)
+    if "schedule" in given:  # a run that began without the default's schedule does not get it now
+        off = [text for text in stored["schedule"] if text.endswith("=constant")]
+        settings["schedule"] = [*off, *Settings.parse({"schedule": given["schedule"]}).schedule]
+    if stored["target_labels"] and stored["target"] == stored["target_labels"] and "target" not in given:
+        settings["target"] = settings["target_labels"]
+    return settings
 
 
 def setting_changes(stored: Mapping[str, Any], settings: Settings) -> tuple[list[str], bool]:

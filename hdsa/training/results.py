@@ -6,8 +6,10 @@ import numpy as np
 
 from hdsa.data.corpus.sources import Sources
 from hdsa.data.prepared import sample
+from hdsa.methods.refining import Refining
 from hdsa.models.module import assign
 from hdsa.runs.folder import Arrays, save_arrays
+from hdsa.scoring.calibration import rating_shares, softmax
 from hdsa.scoring.intervals import paired_difference
 from hdsa.scoring.metrics import score
 from hdsa.training import selection
@@ -33,11 +35,10 @@ def _scores(trainer: Trainer, probabilities: Arrays) -> dict[str, Any]:
     }
 
 
-def _target_shares(trainer: Trainer) -> list[float]:
+def _target_logits(trainer: Trainer) -> np.ndarray:
     target = trainer.data.target
     assert target
-    ratings = trainer.logits(target.take(sample(len(target), KEPT_VECTORS))).argmax(1)
-    return (np.bincount(ratings, minlength=len(trainer.data.schema.scale.classes)) / len(ratings)).tolist()
+    return trainer.target_logits(target.take(sample(len(target), KEPT_VECTORS)))
 
 
 def _keep_for_reports(trainer: Trainer, probabilities: Arrays) -> None:
@@ -67,15 +68,26 @@ def _is_adapted(trainer: Trainer) -> bool:
     return any(stage["kept"] and stage.get("adapts") for stage in [*trainer.progress.finished, trainer.stage_record()])
 
 
-def _notes(trainer: Trainer, not_adapted: bool) -> list[str]:
+def _knew_the_labels(trainer: Trainer) -> bool:
+    return "target_labels" in trainer.folder.read_manifest()["provenance"].get("labels_seen", ())
+
+
+def _notes(trainer: Trainer, not_adapted: bool, synthetic: bool) -> list[str]:
     settings, data, notes = trainer.settings, trainer.data, []
     if not_adapted:
         stopped = f"the run stopped before that stage ({trainer.progress.stopped})"
         cause = "adapting did worse on dev" if trainer.progress.finished else stopped
         notes.append(f"The model that is kept has not trained on the target: {cause}.")
+    if data.target and data.unscored and not settings.knows_target:
+        notes.append("Nothing here measures accuracy on the target. 100 labelled reviews as --target-labels would.")
+    if settings.knows_target and not isinstance(trainer.stage, Refining):
+        notes.append("The run stopped before its last stage, which uses --target-labels and --target-shares.")
+    if settings.target_labels and _knew_the_labels(trainer):
+        notes.append("There is no estimate of target accuracy, since the model may have learned these labels before.")
     if not selection.chooses_epoch(settings, data):
         notes.append("Dev is too small or too one-sided to choose on, so the last epoch is kept and is not calibrated.")
-    if len(data.source) < SMALL_CORPUS and not (settings.backbone or settings.distill or data.schema.vocabulary.sparse):
+    on_purpose = settings.backbone or settings.distill or settings.drop or settings.only_refines or synthetic
+    if len(data.source) < SMALL_CORPUS and not (on_purpose or data.schema.vocabulary.sparse):
         notes.append(
             "With so few labels, --encoder pretrained usually scores higher, "
             "and --distill RUN then passes its gain to a fast model."
@@ -91,7 +103,7 @@ def final_scores(trainer: Trainer, sources: Sources) -> dict[str, Any]:
         if record["kept"] and folder.stage(number).exists():
             earlier[number] = _probabilities(trainer, folder.read_weights(folder.stage(number))[0], {})
             if data.target and not shares:
-                shares["before"] = _target_shares(trainer)
+                shares["before"] = rating_shares(_target_logits(trainer))
     best = _probabilities(trainer, folder.read_best(), trainer.best_logits)
     _keep_for_reports(trainer, best)
     stages = [*map(dict, trainer.progress.finished), trainer.stage_record()]
@@ -104,10 +116,18 @@ def final_scores(trainer: Trainer, sources: Sources) -> dict[str, Any]:
         }
     scores = _scores(trainer, best)
     stages[-1] |= scores if stages[-1]["kept"] else {}
+    refined = trainer.stage.state if isinstance(trainer.stage, Refining) else {}
+    if refined:
+        shares.setdefault("before", refined["predicted_before"])
     if shares:
-        result["target_shares"] = shares | {"after": _target_shares(trainer)}
+        logits = _target_logits(trainer)
+        shares |= {"after": rating_shares(logits), "mean_probability": softmax(logits).mean(0).tolist()}
+        result["predicted_shares"] = shares
+    if "estimate" in refined and not _knew_the_labels(trainer):
+        result["target_estimate"] = refined["estimate"]
     if len(sources.sources) > 1:
         result["dev_by_source"] = _dev_by_source(trainer, sources, best["dev"])
     not_adapted = "target" in trainer.model.needs and not _is_adapted(trainer)
-    result |= {"stages": stages, "not_adapted": not_adapted, "notes": _notes(trainer, not_adapted)}
+    notes = _notes(trainer, not_adapted, sources.record()["source"]["synthetic"])
+    result |= {"stages": stages, "not_adapted": not_adapted, "notes": notes}
     return {"target_test": None} | scores | result

@@ -11,8 +11,9 @@ from hdsa.scoring.calibration import fit_temperature, softmax, surprise
 from hdsa.scoring.metrics import score
 
 FEWEST_REVIEWS, FEWEST_RARER = 50, 5
+FEWEST_EPOCHS, MOST_EPOCHS = 2, 30
 # A model may take a few hundred steps to leave its first plateau, however short the epochs are.
-EPOCHS, MOST_EPOCHS, FEWEST_STEPS = 10, 30, 300
+FEWEST_STEPS = 300
 PATIENCE, PATIENT_STEPS = 3, 100
 
 
@@ -33,7 +34,8 @@ def chooses_epoch(settings: Settings, data: Data) -> bool:
 def with_length(settings: Settings, data: Data) -> Settings:
     """Fills in --epochs and --patience from the size of the data."""
     steps = math.ceil(len(data.distilled[0] if data.distilled else data.source) / settings.batch_size)
-    epochs = min(max(EPOCHS, math.ceil(FEWEST_STEPS / steps)), MOST_EPOCHS)
+    # Eight times the reviews need half the passes: 5 over 16,000 reviews, and 3 over 62,000.
+    epochs = min(max(round(33 / steps ** (1 / 3)), math.ceil(FEWEST_STEPS / steps), FEWEST_EPOCHS), MOST_EPOCHS)
     patience = max(PATIENCE, math.ceil(PATIENT_STEPS / steps)) if chooses_epoch(settings, data) else 0
     return settings.replace(
         epochs=settings.epochs or epochs, patience=patience if settings.patience is None else settings.patience

@@ -12,8 +12,8 @@ from hdsa.errors import HdsaError
 from hdsa.methods.base import Method
 from hdsa.models.module import Pass
 from hdsa.models.patterns import matches, require_matches
+from hdsa.training.distributed.replicas import pooled, share_of
 from hdsa.training.optimizer import Gradient, Optimizer
-from hdsa.training.replicas import pooled, share_of
 
 
 def rate_setting(name: str) -> str | None:

@@ -10,6 +10,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
+
 from hdsa.backend import limit_threads
 from hdsa.config import DataSettings
 from hdsa.data.corpus.sources import Sources
@@ -21,11 +23,12 @@ from hdsa.errors import HdsaError
 from hdsa.hook import Hook
 from hdsa.runs.donor import Donor
 from hdsa.runs.folder import LOCK, RunBusy, RunFolder
+from hdsa.runs.lineage import labels_seen, refuse_other_splits
 from hdsa.runs.provenance import differences, provenance
-from hdsa.training.cluster import ALONE, Cluster
-from hdsa.training.handover import receive_run, send_run
-from hdsa.training.joining import configured_place, joined
-from hdsa.training.plan import Plan, default_folder, given_settings, setting_changes, stored_settings
+from hdsa.training.distributed.cluster import ALONE, Cluster
+from hdsa.training.distributed.handover import receive_run, send_run
+from hdsa.training.distributed.joining import configured_place, joined
+from hdsa.training.plan import Plan, default_folder, given_settings, resumed_settings, setting_changes
 
 log = logging.getLogger(__name__)
 
@@ -37,8 +40,12 @@ def open_sources(plan: Plan) -> Sources:
 
 
 def prepared_anew(plan: Plan, sources: Sources, donor: Donor | None = None) -> Prepared:
-    lexicon = build_lexicon(sources, plan.settings, with_vectors="vectors" in plan.registry.needs(plan.settings))
-    kept = donor.kept_keys() if donor else {}
+    kept, with_vectors = donor.kept_keys() if donor else {}, "vectors" in plan.registry.needs(plan.settings)
+    # Refining should not wait for word2vec. New words start from the donor's unknown word instead.
+    blank = with_vectors and plan.settings.only_refines and "words" in kept and plan.settings.emb_dim
+    lexicon = build_lexicon(sources, plan.settings, with_vectors and not blank)
+    if blank:
+        lexicon = replace(lexicon, vectors=np.zeros((len(lexicon.vocabulary), plan.settings.emb_dim or 0), np.float32))
     if "words" in kept and not plan.settings.backbone:
         lexicon = lexicon.extended(kept["words"])
     return Prepared(
@@ -129,7 +136,7 @@ def _follow(given: dict[str, Any], hooks: Sequence[Hook], started: float, cluste
 
 
 def _plan(given: dict[str, Any], folder: RunFolder, resuming: bool) -> Plan:
-    return Plan.of(stored_settings(folder, given) | given if resuming else given, resuming)
+    return Plan.of(resumed_settings(folder, given) if resuming else given, resuming)
 
 
 def _lead(
@@ -174,6 +181,9 @@ def train_as_planned(
     tutor = {"distill": RunFolder(settings.distill).best_checksum()} if settings.distill else {}
     sources = open_sources(plan)
     origin = provenance(plan.registry, sources)
+    if not (folder.checkpoints() or folder.result.exists()):
+        refuse_other_splits(settings, sources)
+        origin["labels_seen"] = labels_seen(settings, sources)
     origin["data"] |= tutor
     shared = settings.model_dump(mode="json", exclude={*settings.having("incidental", "file")})
     cluster.require_same({**shared, **_inputs(origin, with_plugins=True), "code": origin["code"]})

@@ -17,6 +17,7 @@ from hdsa.data.batches.batching import Batches
 from hdsa.data.prepared import Data
 from hdsa.data.schema import Examples
 from hdsa.hook import Hook
+from hdsa.methods.refining import all_stages
 from hdsa.methods.stage import Stage
 from hdsa.models.module import arrays_of, assign
 from hdsa.registry import Registry
@@ -25,10 +26,10 @@ from hdsa.runs.folder import Arrays, RunFolder
 from hdsa.scoring.calibration import softmax
 from hdsa.scoring.runner import Aggregate, Runner
 from hdsa.training import selection
-from hdsa.training.cluster import ALONE, Cluster
+from hdsa.training.distributed.cluster import ALONE, Cluster
+from hdsa.training.distributed.replicas import fitting_shards, strategy_for
+from hdsa.training.distributed.shared_scorer import SharedScorer
 from hdsa.training.progress import Progress
-from hdsa.training.replicas import fitting_shards, strategy_for
-from hdsa.training.shared_scorer import SharedScorer
 from hdsa.training.step import TrainingStep
 
 log = logging.getLogger(__name__)
@@ -62,7 +63,7 @@ class Trainer:
         self.scorer.size_by(*filter(None, [data.scored["dev"].examples, data.target if self.model.needs else None]))
         self.scalars: dict[str, float] = {}  # of the coming step; hooks may change them
         self.best_logits: dict[str, np.ndarray] = {}  # of the model that is kept, if this process scored it
-        self._stages = iter(self.model.stages(self))
+        self._stages = all_stages(self)
 
     @property
     def stage_step(self) -> int:
@@ -84,6 +85,10 @@ class Trainer:
     def logits(self, examples: Examples) -> np.ndarray:
         """[reviews, classes], of the weight average and calibrated on dev."""
         return self.scorer(examples)["logits"][:, self.average.chosen].astype(float) / float(self.average.temperature)
+
+    def target_logits(self, examples: Examples) -> np.ndarray:
+        """With the correction that predictions for the target get."""
+        return self.logits(examples) / float(self.average.target_temperature) + self.average.target_bias.numpy()
 
     def probabilities(self, examples: Examples) -> np.ndarray:
         return softmax(self.logits(examples))

@@ -35,7 +35,7 @@ def test_stages_sources_shares_and_findings_are_printed():
             {"name": "adapt", "kept": True},
         ],
         dev_by_source={"books": scores(90), "1.50": scores(50)},
-        target_shares={"before": [0.5, 0.5, 0, 0, 0], "after": [0.2] * 5},
+        predicted_shares={"before": [0.5, 0.5, 0, 0, 0], "after": [0.2] * 5},
         repeats={"dev": 0, "test": 7},
         unused_files=["eval.csv"],
         notes=["A note."],
@@ -46,7 +46,7 @@ def test_stages_sources_shares_and_findings_are_printed():
         "The model of 2. failed was not kept.",
         "The run's gain over 1. naive (baseline): -0.4500 (95% interval -0.6000 to -0.3000).",
         "1.50 100 0.5000 0.4038 to 0.5962 0.6000",
-        "before adapting 50.0% 50.0% 0.0% 0.0% 0.0%",
+        "rating given, before adapting 50.0% 50.0% 0.0% 0.0% 0.0%",
         "test, 12 reviews (7 seen in training) score 95% interval commonest label",
         "A note.",
     }

@@ -7,7 +7,7 @@ import pytest
 import hdsa
 from hdsa.config import Settings
 from hdsa.data.cache import cached
-from hdsa.data.text.texts import PADDING, UNKNOWN, cut
+from hdsa.data.text.texts import UNKNOWN, cut
 from hdsa.data.text.vocabulary import RESERVED, Vocabulary
 from tests.helpers import CASES, CLEAN, lines_of, rated, trainer_for, write_corpus
 
@@ -57,7 +57,7 @@ def test_trap_4_no_word_is_lost_or_taken_for_padding(tiny):
     data = trainer_for(**tiny | {"dataset": corpus}).data
     words = data.schema.vocabulary.words
     assert [words[token] for token in data.source.texts.tokens] == ["null", "nan", '"', "<pad>", "null"]
-    assert data.source.texts.tokens.min() > max(PADDING, UNKNOWN)
+    assert data.source.texts.tokens.min() > UNKNOWN
     assert data.scored["test"].examples.texts.tokens.tolist() == [UNKNOWN, words.index("null"), UNKNOWN]
 
 

@@ -46,7 +46,7 @@ def test_exports_agree_with_predict_in_a_process_without_hdsa(tiny):
         "a": {"encoder": "huapa", "dataset": table, "features": ["useful", "funny"]},
         "b": {"encoder": "bow", "dataset": "words.csv", "target": table, "method": "daml"},
         "c": {"encoder": "han", "split_by_period": False, "max_sen_len": 6, "stride": 4, "max_doc_len": 5},
-        "d": {"encoder": "nsc", "target": table, "method": "cdan", "long_text": "cut"},
+        "d": {"encoder": "nsc", "target": table, "method": "cdan", "long_text": "cut", "ngram_weight": 0.5},
     }
     expected = {}
     for name, settings in runs.items():

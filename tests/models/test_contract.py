@@ -82,7 +82,7 @@ def test_combinations_that_cannot_work_are_refused_before_any_work(libsvm):
 
 def test_the_example_plugin(tiny, tiny_target):
     settings = tiny | {"target": tiny_target, "method": "entropy", "entropy_weight": 0.5}
-    quick_train("run", **settings, plugin=PLUGIN, schedule="entropy-weight=linear")
+    quick_train("run", **settings | {"schedule": "entropy-weight=linear"}, plugin=PLUGIN)
     model = hdsa.load("run", plugin=PLUGIN)
     logged = model.folder.read_metrics()[0]
     assert logged["train"]["loss/entropy"] > 0 and logged["schedule"]["entropy_weight"] == 0.25

@@ -52,3 +52,16 @@ def test_a_run_without_a_model_is_refused_with_a_remedy(tiny, tiny_run):
     shutil.copytree(tiny_run, "slow", ignore=shutil.ignore_patterns("*.npz", "result.json"))
     with pytest.raises(HdsaError, match="has not finished an epoch"):
         quick_train("run", **tiny, distill="slow")
+
+
+def test_a_run_that_has_trained_on_held_out_reviews_is_refused_or_warned_of(tiny, demo_lines, caplog):
+    Path("reviews.ss").write_text("".join(demo_lines[:60]))
+    settings = tiny | {"dataset": "reviews.ss", "encoder": "bow"}
+    quick_train("first", **settings, split_seed=3)
+    for use in ("distill", "checkpoint"):
+        with pytest.raises(hdsa.HdsaError, match="Give --split-seed 3"):
+            quick_train("second", **settings, **{use: "first"})
+    hdsa.load("first").evaluate("reviews.ss", "test")
+    assert "these scores flatter it" not in caplog.text
+    hdsa.load("first").evaluate("reviews.ss")
+    assert "these scores flatter it" in caplog.text

@@ -75,7 +75,7 @@ class Recorder(hdsa.Hook):
 def test_hooks_schedules_and_summaries(tiny, tiny_target):
     recorder = Recorder()
     watch = {"histograms_every": 2, "importance_every": 4, "hooks": [recorder], "schedule": "lambda=ramp", "lambda": 2}
-    result = hdsa.train(out="run", **tiny, target=tiny_target, method="dann", max_steps=4, **watch)
+    result = hdsa.train(out="run", **tiny | watch, target=tiny_target, method="dann", max_steps=4)
     assert recorder.calls == ["begin", *["before", "after"] * 3, "epoch", "before", "after", "epoch", "end"]
     np.testing.assert_allclose(recorder.lambdas, [2 * (2 / (1 + np.exp(-10 * step / 4)) - 1) for step in range(4)])
     assert recorder.traces == 1

@@ -36,7 +36,7 @@ def test_nothing_is_chosen_on_a_handful_of_reviews(tiny):
     assert "too small" in result["notes"][0] and "--distill" in result["notes"][-1]
 
 
-@pytest.mark.parametrize(("reviews", "length"), [(3000, (10, 3)), (160, (15, 5))])
+@pytest.mark.parametrize(("reviews", "length"), [(3000, (5, 3)), (160, (15, 5))])
 def test_short_epochs_get_more_of_them_and_more_patience(tiny, demo_lines, reviews, length):
     corpus = write_corpus(Path("c"), demo_lines[:reviews], demo_lines[:100], demo_lines[:10])
     settings = trainer_for(**tiny | {"dataset": corpus}, encoder="bow").settings

@@ -8,18 +8,14 @@ import pytest
 import hdsa
 from hdsa.backend import tf
 from hdsa.data.text.texts import Texts
-from hdsa.methods.teacher.shares import expected_shares, with_shares, word_distance
+from hdsa.methods.teacher.centring import centred
 from hdsa.models.module import Pass
 from hdsa.runs.folder import RunFolder
 from tests.helpers import (
-    CLEAN,
     assert_same_arrays,
     best,
     last_checkpoint,
-    lines_of,
     quick_train,
-    rated,
-    trainer_for,
     write_corpus,
 )
 
@@ -92,7 +88,7 @@ def test_it_beats_its_first_stage_where_target_words_keep_company_with_source_wo
 
 def test_each_stage_has_its_own_schedule_and_epochs_can_be_raised(pair):
     watch = Watch()
-    quick_train("run", **pair, epochs=1, lr=1e-3, schedule="lr=linear", hooks=[watch])
+    quick_train("run", **pair | {"schedule": "lr=linear"}, epochs=1, lr=1e-3, hooks=[watch])
     assert [rate for _, rate, _ in watch.steps] == [1e-3, 5e-4] * 2
     assert quick_train("run", resume=True, max_steps=None, epochs=2)["epochs"] == 3
 
@@ -143,25 +139,9 @@ def test_a_run_resumes_exactly_in_either_stage(pair, last_step):
     assert_same_arrays(best("broken"), best("unbroken"))
 
 
-def test_a_small_sample_of_the_same_text_is_not_distant():
-    def texts(reviews, shift=0):
-        tokens = (rng.zipf(1.3, 50 * reviews) + shift) % 2000
-        return Texts(tokens, np.full(reviews, 50), np.ones(reviews, int))
-
-    rng = np.random.default_rng(0)
-    source = texts(2000)
-    assert word_distance(source, texts(100), 2000) < 0.07
-    assert word_distance(source, texts(100, shift=1), 2000) > 0.25
-
-
-def test_fours_and_fives_move_towards_the_usual_only_among_five_real_stars(tiny, monkeypatch):
-    def shares(**settings):
-        return expected_shares(predicted, trainer_for(**tiny | settings, target=CLEAN, encoder="bow").data, 2 / 3)
-
-    monkeypatch.setattr("hdsa.methods.teacher.shares.word_distance", lambda *_: 0.25)
-    predicted = np.array([0.2, 0.1, 0.1, 0.4, 0.2])
-    np.testing.assert_allclose(shares(), [0.2, 0.1, 0.1, 0.3, 0.3])
-    extremes = write_corpus(Path("extremes"), rated(lines_of(CLEAN), lambda rating: 1 if rating < 3 else 5))
-    assert shares(dataset=extremes) is shares(label_map="5,4,3,2,1") is predicted
-    labels = with_shares(np.random.default_rng(0).dirichlet(np.ones(5), 100), predicted)
-    np.testing.assert_allclose([*labels.mean(0), *labels.sum(1)], [*predicted, *[1] * 100], atol=1e-6)
+def test_the_targets_own_words_are_centred_as_far_as_they_are_alike():
+    source, target = (Texts(np.array(ids), np.array([len(ids)]), np.ones(1, int)) for ids in ([0, 1], [1, 2, 3]))
+    alike, unlike = (np.array([[1, 1], [2, 2], [spread, 1], [-spread, 1]], float) for spread in (1, 39**0.5))
+    np.testing.assert_allclose(centred(alike, source, target, 4), [[1, 1], [2, 2], [1, 0], [-1, 0]])
+    np.testing.assert_allclose(centred(unlike, source, target, 4)[:, 1], [1, 2, 0.9, 0.9], rtol=1e-6)
+    assert centred(alike, source, source, 4) is alike

@@ -123,6 +123,7 @@ def assert_close_runs(ours, theirs):
 def adapting(tiny, tiny_target, tmp_path_factory):
     (plugin := tmp_path_factory.mktemp("plugin") / "odd.py").write_text(PLUGIN)
     model = {"target": tiny_target, "precision": "float32", "shards": 2, "plugin": plugin, "encoder": "sum"}
+    model |= {"ngram_weight": 0.25, "ordinal_weight": 4}
     return tiny | model | {"batch_size": 4, "epochs": 2, "patience": 0, "teacher_every": 1}
 
 
@@ -181,7 +182,7 @@ def test_the_chiefs_refusal_reaches_the_others(start, tiny):
 
 
 def test_a_worker_whose_port_is_taken_or_whose_chief_never_comes(start, tiny):
-    config, impatient = tf_configs()[1], "import hdsa.training.joining as joining; joining.JOIN_MINUTES = 0"
+    config, impatient = tf_configs()[1], "import hdsa.training.distributed.joining as joining; joining.JOIN_MINUTES = 0"
     chief, own = (addresses[0] for addresses in json.loads(config)["cluster"].values())
     with socket.create_server(("127.0.0.1", int(own.partition(":")[2]))):
         assert ended(start("0.log", [options(tiny)], {"TF_CONFIG": config})) == 1
@@ -219,7 +220,7 @@ def test_a_bad_tf_config_is_refused(tiny, monkeypatch, text, fault):
 
 
 def test_a_lone_worker_starts_no_server(tiny, monkeypatch):
-    monkeypatch.setattr("hdsa.training.joining._join", None)
+    monkeypatch.setattr("hdsa.training.distributed.joining._join", None)
     monkeypatch.setenv("TF_CONFIG", config(worker=["127.0.0.1:1"]))
     quick_train("one", **tiny, max_steps=1, max_sen_len=2, max_doc_len=1)
     monkeypatch.setenv("TF_CONFIG", tf_configs()[1])

@@ -12,6 +12,7 @@ import numpy as np
 
 from hdsa.config import DataSettings
 from hdsa.data.corpus.comparisons import for_target
+from hdsa.data.corpus.known import known_shares, open_target_labels
 from hdsa.data.corpus.ratings import DROPPED, Comparison, IncomparableScales, Scale, parse_label_map
 from hdsa.data.corpus.reconciling import reconcile
 from hdsa.data.corpus.splits import Corpus, Split, open_labelled, open_text, open_unlabelled
@@ -38,6 +39,8 @@ class Sources:
     scale: Scale
     embeddings: str | None  # the file's checksum, or "published"
     target_label_map: str | None = None
+    target_labels: Source | None = None
+    target_shares: np.ndarray | None = None
 
     @classmethod
     def open(cls, settings: DataSettings) -> "Sources":
@@ -50,8 +53,11 @@ class Sources:
         file = settings.embeddings
         embeddings = file_checksum(Path(file)) if file and file != "published" else file
         labelled = list(map(Source, corpora, comparisons))
-        sources = cls(labelled, target, extra, scale, embeddings, settings.target_label_map)
-        if len({"sparse" in split.survey.has for corpus in sources.corpora for split in corpus.splits.values()}) > 1:
+        labels = Source(*open_target_labels(settings, scale)) if settings.target_labels else None
+        shares = known_shares(settings.target_shares, scale) if settings.target_shares else None
+        sources = cls(labelled, target, extra, scale, embeddings, settings.target_label_map, labels, shares)
+        splits = [split for corpus in sources.corpora for split in corpus.splits.values()]
+        if len({"sparse" in split.survey.has for split in [*splits, *sources.labelled_target().values()]}) > 1:
             raise HdsaError("Some of the files are libsvm or bags of words, and some are text. A run takes one kind.")
         for split in sources.training_text():
             if (split.survey.fingerprints == fingerprint("")).all():
@@ -78,6 +84,10 @@ class Sources:
     def training_text(self) -> list[Split]:
         return [corpus.splits["train"] for corpus in self.corpora]
 
+    def labelled_target(self) -> dict[str, Split]:
+        """The file of --target-labels under that name, if there is one."""
+        return {"target_labels": self.target_labels.corpus.splits["train"]} if self.target_labels else {}
+
     def target_splits(self) -> tuple[dict[str, Split], Comparison]:
         """Those of the target's dev and test that can be scored. If there is none, the error says why."""
         splits = {name: split for name, split in self.target.splits.items() if name != "train"} if self.target else {}
@@ -94,7 +104,8 @@ class Sources:
         repeats = Counter[str]()
         for corpus, _ in self.sources:
             repeats.update(_repeats(corpus, self.training_text()[: len(self.sources)]))
-        of_target = _repeats(self.target, self.training_text()) if self.target else {}
+        trained = [*self.training_text(), *self.labelled_target().values()]
+        of_target = _repeats(self.target, trained) if self.target else {}
         return dict(repeats) | {f"target_{name}": count for name, count in of_target.items()}
 
     def describe(self) -> None:
@@ -109,8 +120,15 @@ class Sources:
                 comparison_of_target = self.target_splits()[1]
             except IncomparableScales as reason:
                 expected = len(self.target.splits) > 1 or self.target_label_map
-                log.log(logging.WARNING if expected else logging.INFO, "The target will not be scored. %s", reason)
+                log.log(
+                    logging.WARNING if expected else logging.INFO, "The target gets no dev or test score. %s", reason
+                )
             _describe(self.target, comparison_of_target)
+        if self.target_labels:
+            _describe(*self.target_labels)
+        if self.target_shares is not None:
+            shares = zip(self.scale.classes, self.target_shares, strict=True)
+            log.info("Known shares of the target: %s", "; ".join(f"{name}: {share:.1%}" for name, share in shares))
         for corpus in self.extra:
             _describe(corpus, None)
         order = "" if self.scale.values else " (of unknown order, so there is no RMSE; --label-map can give one)"
@@ -130,6 +148,7 @@ class Sources:
             "target": self.target and self.target.record(),
             "extra_text": [corpus.splits["train"].checksum for corpus in self.extra],
             "embeddings": self.embeddings,
+            **{name: split.checksum for name, split in self.labelled_target().items()},
         }
 
 

@@ -5,10 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from joblib import cpu_count
 
 from hdsa.config import DataSettings
 from hdsa.data.cache import cached
@@ -21,15 +20,24 @@ from hdsa.data.text.pieces import DESCRIPTION, Pieces
 from hdsa.data.text.tokenizer import tokenised
 from hdsa.data.text.vector_files import read_vectors
 from hdsa.data.text.vocabulary import RESERVED, Vocabulary, words_of
+from hdsa.devices import cores
 from hdsa.errors import HdsaError, bad_file
 from hdsa.files import checksum, file_checksum
 
 log = logging.getLogger(__name__)
 
-DEFAULT_WIDTH = 200
-# Word2vec repeats exactly only with one worker, which is quick enough up to this many tokens.
-ONE_WORKER_TOKENS = 500_000
-WORD2VEC_TOKENS = 40_000_000
+
+class Word2vecRecipe(NamedTuple):
+    model: str
+    width: int
+    tokens: int  # to read, over all passes
+    most_passes: int
+
+
+# Skip-gram gets more out of little text, at four times the cost.
+FOR_LITTLE_TEXT = Word2vecRecipe("skipgram", 100, 3_000_000, 20)
+FOR_MUCH_TEXT = Word2vecRecipe("cbow", 200, 30_000_000, 12)
+LITTLE_TEXT = 500_000  # tokens
 
 
 @dataclass(frozen=True)
@@ -68,11 +76,13 @@ def _count_words(splits: Sequence[Split], sparse: bool, text_file: Path) -> Coun
 def _word2vec(text_file: Path, counts: dict[str, int], total: int, settings: DataSettings) -> dict[str, np.ndarray]:
     from gensim.models import Word2Vec
 
-    epochs = settings.word2vec_epochs or int(np.clip(round(WORD2VEC_TOKENS / total), 2, 20))
-    log.info("Training word2vec: %d passes over %s tokens", epochs, f"{total:,}")
-    workers = 1 if total <= ONE_WORKER_TOKENS else settings.threads or cpu_count()
-    skipgram = settings.word2vec == "skipgram"
-    model = Word2Vec(vector_size=settings.emb_dim or DEFAULT_WIDTH, sg=skipgram, min_count=1, workers=workers)
+    recipe = FOR_LITTLE_TEXT if total <= LITTLE_TEXT else FOR_MUCH_TEXT
+    epochs = settings.word2vec_epochs or int(np.clip(round(recipe.tokens / total), 2, recipe.most_passes))
+    kind, width = settings.word2vec or recipe.model, settings.emb_dim or recipe.width
+    log.info("Training word2vec (%s, %d wide): %d passes over %s tokens", kind, width, epochs, f"{total:,}")
+    # It repeats exactly only with one worker.
+    workers = 1 if total <= LITTLE_TEXT else cores(settings.threads)
+    model = Word2Vec(vector_size=width, sg=kind == "skipgram", min_count=1, workers=workers)
     model.build_vocab_from_freq(counts)
     model.train(corpus_file=str(text_file), total_words=total, epochs=epochs)
     return dict(zip(counts, _standardised(model.wv[list(counts)]), strict=True))
@@ -134,7 +144,7 @@ def build_lexicon(sources: Sources, settings: DataSettings, with_vectors: bool) 
             np.save(folder / "vectors.npy", _table(words, known))
         text_file.unlink()
 
-    recipe = file_sum or [settings.emb_dim or DEFAULT_WIDTH, settings.word2vec, settings.word2vec_epochs]
+    recipe = file_sum or [settings.emb_dim, settings.word2vec, settings.word2vec_epochs]
     key = [list(by_text), settings.min_count, settings.max_words, with_vectors and recipe]
     whole_file = file and settings.words == "embeddings"
     key = [file_sum] if whole_file else key

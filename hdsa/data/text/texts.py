@@ -9,7 +9,7 @@ import numpy as np
 from hdsa.config import DataSettings
 from hdsa.data.text.limits import Limits, traced
 
-PADDING, UNKNOWN = 0, 1
+UNKNOWN = 1  # 0 is padding
 
 
 def offsets(lengths: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from hdsa.backend import tf
 from hdsa.data.batches.batch import Batch
 from hdsa.data.batches.batching import Draw
+from hdsa.data.prepared import sample
 from hdsa.methods.base import Losses, agrees
 from hdsa.methods.naive import Naive
 from hdsa.methods.stage import Stage
@@ -30,14 +31,14 @@ class Teacher(Naive):
     def stages(self, trainer: "Trainer") -> Iterator[Stage]:
         settings, source, target = trainer.settings, trainer.data.source, trainer.data.target
         assert target
-        labelled = Draw(source, settings.batch_size)
-        yield Stage("naive", [labelled])
+        yield Stage("naive", [Draw(source, settings.batch_size)])
 
         longer = target.texts.token_counts.mean() / max(source.texts.token_counts.mean(), 1)
         affordable = int(settings.teacher_work * trainer.epoch / (1 + TARGET_TOKEN_COST * longer))
         epochs = max(min(math.ceil(settings.teacher_reviews / len(source)), affordable), 1)
         noise = max(settings.word_dropout, settings.teacher_word_dropout)
-        draws = [labelled, Draw(target, settings.batch_size, word_dropout=noise)]
+        labelled = source.take(sample(len(source), settings.teacher_reviews, settings.seed))
+        draws = [Draw(labelled, settings.batch_size), Draw(target, settings.batch_size, word_dropout=noise)]
         yield SelfTraining("teacher", draws, epochs, keep="last")
 
     def add_losses(self, losses: Losses, outputs: list[Output], batch: Batch, pass_: Pass) -> None:

@@ -67,6 +67,8 @@ class Pretrained(Encoder):
         "backbone_lr": 0.08,
         "schedule": ("lr=0:0,0.1:1,1:0",),
         "average": 0,
+        "ngram_weight": 0,
+        "ordinal_weight": 0,
         "dropout": 0,
         "word_dropout": 0,
         "dev_reviews": 1000,

@@ -7,7 +7,7 @@ from hdsa.backend import tf
 from hdsa.config import Settings
 from hdsa.data.batches.batch import Tensor
 from hdsa.devices import cores, gpus, training_devices
-from hdsa.training.cluster import Cluster
+from hdsa.training.distributed.cluster import Cluster
 from hdsa.training.optimizer import Gradient
 
 FEWEST_REVIEWS = 8  # of a shard. Whatever its size, each costs a whole gradient to write and to add

@@ -8,7 +8,7 @@ import numpy as np
 from hdsa.data.schema import Examples
 from hdsa.scoring.frames import Frame
 from hdsa.scoring.scorer import Scorer
-from hdsa.training.cluster import Cluster
+from hdsa.training.distributed.cluster import Cluster
 
 BATCHES_A_ROUND = 32  # workers meet after each round, and so notice soon if one is lost
 

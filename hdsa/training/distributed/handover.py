@@ -4,7 +4,7 @@ from pathlib import Path
 
 from hdsa.errors import HdsaError
 from hdsa.runs.folder import RunFolder
-from hdsa.training.cluster import Cluster
+from hdsa.training.distributed.cluster import Cluster
 
 
 def send_run(cluster: Cluster, folder: RunFolder, resuming: bool) -> None:

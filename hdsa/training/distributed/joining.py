@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from hdsa.backend import load_tensorflow, tf
 from hdsa.devices import gpus
 from hdsa.errors import HdsaError
-from hdsa.training.cluster import Cluster
+from hdsa.training.distributed.cluster import Cluster
 
 log = logging.getLogger(__name__)
 
