@@ -23,7 +23,6 @@ MODELS = {
     "TF-IDF": [HERE / "linear_peers.py", "tfidf"],
     "fastText": [HERE / "linear_peers.py", "fasttext"],
     "PyTorch e5": [HERE / "torch_transformer.py", "--threads=1"],
-    "PyTorch e5, 1 epoch": [HERE / "torch_transformer.py", "--threads=1", "--epochs=1"],
     **{f"hdsa {name}": [*HDSA, f"--encoder={name}", "--dataset"] for name in ("bow", "nscla", "pretrained")},
 }
 
