@@ -42,7 +42,7 @@ def draw() -> None:
     with TABLE.open(newline="") as file:
         rows = list(csv.DictReader(file))
     corpora = list(dict.fromkeys(row["corpus"] for row in rows))
-    figure, (panels,) = plt.subplots(1, len(corpora), figsize=(5 * len(corpora), 3.8), squeeze=False)
+    figure, (panels,) = plt.subplots(1, len(corpora), figsize=(5 * len(corpora), 3.8), sharex=True, squeeze=False)
     for corpus, panel in zip(corpora, panels, strict=True):
         panel.set(title=corpus, xscale="log", xlabel="CPU seconds", ylabel="test accuracy, %")
         panel.xaxis.set_major_formatter("{x:,.0f}")
