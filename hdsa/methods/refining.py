@@ -13,7 +13,7 @@ from hdsa.data.prepared import sample
 from hdsa.data.schema import Examples
 from hdsa.methods.stage import Stage
 from hdsa.scoring.calibration import confidence, rating_shares, softmax
-from hdsa.scoring.correction import Correction, cross_validated, fitted, matching
+from hdsa.scoring.correction import Correction, cross_validated, fitted, for_shares, matching
 from hdsa.scoring.sampling import share_interval
 
 if TYPE_CHECKING:
@@ -91,12 +91,13 @@ class Refining(Stage):
                     "method": "cross-validated"
                 }
         else:
-            correction = Correction(1, np.zeros(logits.shape[1])).to_shares(logits, shares)
+            correction = for_shares(logits, shares)
+        corrected = correction(logits)
         self.state["predicted_before"] = rating_shares(logits)
-        self.state["shares"] = softmax(correction(logits)).mean(0).tolist()
-        self.state["confidence"] = confidence(correction(logits))
+        self.state["shares"] = softmax(corrected).mean(0).tolist()
+        self.state["confidence"] = confidence(corrected)
         if self.draws[-1].examples is self.unlabelled:
-            trainer.batches.soft[-1][:] = softmax(correction(logits))
+            trainer.batches.soft[-1][:] = softmax(corrected)
 
     def after_epoch(self, trainer: "Trainer", scores: Mapping[str, Any]) -> None:
         shares, model = np.array(self.state["shares"]), trainer.average

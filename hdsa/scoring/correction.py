@@ -29,14 +29,19 @@ class Correction(NamedTuple):
         return Correction(self.temperature, bias)
 
 
+def for_shares(logits: np.ndarray, shares: np.ndarray | None) -> Correction:
+    """By the bias alone."""
+    return Correction(1, np.zeros(logits.shape[1])).to_shares(logits, shares)
+
+
 def with_shares(logits: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """Probabilities whose mean is `shares`."""
-    return softmax(Correction(1, np.zeros(len(shares))).to_shares(logits, shares)(logits))
+    return softmax(for_shares(logits, shares)(logits))
 
 
 def matching(logits: np.ndarray, shares: np.ndarray, confidence: float) -> Correction:
     """The correction that gives these reviews such shares and such a mean confidence."""
-    correction = Correction(1, np.zeros(len(shares))).to_shares(logits, shares)
+    correction = for_shares(logits, shares)
     for _ in range(3):
         divisor = temperature_for_confidence(correction(logits), confidence, lowest=0.5)
         correction = correction._replace(temperature=correction.temperature * divisor).to_shares(logits, shares)

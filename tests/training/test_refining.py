@@ -9,7 +9,7 @@ import pytest
 import hdsa
 from hdsa.cli.printing import result_text
 from hdsa.scoring.calibration import confidence, softmax
-from hdsa.scoring.correction import cross_validated, fitted, matching
+from hdsa.scoring.correction import cross_validated, fitted, matching, with_shares
 from tests.helpers import (
     assert_same_arrays,
     best,
@@ -177,3 +177,9 @@ def test_refining_keeps_a_runs_word_vectors_and_does_not_wait_for_word2vec(tiny_
     tables = [best(run)["peer0/encoder/word_embedding"] for run in (tiny_run, "run")]
     assert new.settings.encoder == "nscupa" and len(tables[1]) > len(tables[0])
     np.testing.assert_allclose(tables[1][rows], tables[0], atol=1e-6)
+
+
+def test_reweighted_labels_have_the_shares_and_each_adds_up_to_one():
+    shares = np.array([0.2, 0.1, 0.1, 0.4, 0.2])
+    labels = with_shares(np.log(np.random.default_rng(0).dirichlet(np.ones(5), 100)), shares)
+    np.testing.assert_allclose([*labels.mean(0), *labels.sum(1)], [*shares, *[1] * 100], atol=1e-6)
