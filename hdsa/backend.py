@@ -1,5 +1,6 @@
 """TensorFlow, imported quietly on first use and set up for XLA. Every module takes `tf` from here."""
 
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -35,6 +36,18 @@ def _keras_put_off() -> Iterator[None]:
             del sys.modules[gate]
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    # The import makes many lasting objects, and the collector would walk them again and again.
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 @cache
 def load_tensorflow() -> Any:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -43,7 +56,7 @@ def load_tensorflow() -> Any:
     os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
     # Or it takes a GPU's whole memory. `set_memory_growth` would start CUDA, and sweeps fork after this import.
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-    with _stderr_muted(), _keras_put_off():
+    with _stderr_muted(), _keras_put_off(), _collector_paused():
         import tensorflow
 
     tensorflow.get_logger().setLevel("ERROR")

@@ -22,6 +22,7 @@ from hdsa.errors import HdsaError, suggestion
 from hdsa.files import atomic, require_vacant
 from hdsa.inference.model import Model, load
 from hdsa.registry import Registry
+from hdsa.runs.folder import RunFolder
 from hdsa.training.train import train
 
 # Each with what takes its place.
@@ -182,7 +183,5 @@ def _without_test(result: Any) -> Any:
 
 
 def _model_files(run: Path) -> dict[str, np.ndarray]:
-    """What `load` reads of a run, as arrays of bytes: not its checkpoints, logs or scores."""
-    patterns = ("run.json", "schema.json", "vocabulary.txt", "best.npz", "backbone/**/*")
-    files = (file for pattern in patterns for file in run.glob(pattern) if file.is_file())
-    return {file.relative_to(run).as_posix(): np.fromfile(file, np.uint8) for file in files}
+    """As arrays of bytes."""
+    return {file.relative_to(run).as_posix(): np.fromfile(file, np.uint8) for file in RunFolder(run).model_files()}

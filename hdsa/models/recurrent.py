@@ -20,7 +20,7 @@ def scan(
     initial: [units] for each member of the state; zeros if there are none.
     Returns h: [steps, lanes, units].
     """
-    units, gates = kernel.shape
+    units = kernel.shape[0]
     steps, lanes = (size or tf.shape(positions)[axis] for axis, size in enumerate(positions.shape))
     carried = 1 - tf.cast(starts, tf.float32)[..., None]
     zeros = (tf.zeros([lanes, units]),) * cell.states
@@ -30,8 +30,8 @@ def scan(
     def narrowed(values: Tensor) -> Tensor:
         return tf.bitcast(tf.cast(values, pass_.dtype), bits)
 
-    def tape(width: int, dtype: Any) -> Any:
-        return tf.TensorArray(dtype, steps, element_shape=[positions.shape[1], width])
+    def tape(dtype: Any) -> Any:
+        return tf.TensorArray(dtype, steps, element_shape=[positions.shape[1], units])
 
     def loop(body: Any, *start: Any) -> Any:
         return tf.while_loop(lambda t, *_: t < steps, body, (0, *start), parallel_iterations=1)
@@ -51,7 +51,7 @@ def scan(
             kept = [state[0], *map(narrowed, factors if pass_.differentiable else ())]
             return t + 1, state, [tape.write(t, values) for tape, values in zip(tapes, kept, strict=True)]
 
-        tapes = [tape(units, tf.float32), *(tape(units, bits) for _ in range(cell.factors * pass_.differentiable))]
+        tapes = [tape(tf.float32), *(tape(bits) for _ in range(cell.factors * pass_.differentiable))]
         return [tape.stack() for tape in loop(body, zeros, tapes)[-1]]
 
     @tf.custom_gradient
@@ -61,24 +61,22 @@ def scan(
         def backward(d_h: Tensor) -> Tensors:
             back_kernel = transposed(kernel, pass_.dtype)
 
-            def body(done: Tensor, d_state: Tensors, d_table: Tensor, d_initial: Tensors, d_rs: Any) -> Any:
+            def body(done: Tensor, d_state: Tensors, d_table: Tensor, d_kernel: Tensor, d_initial: Tensors) -> Any:
                 t = steps - 1 - done
                 now = tuple(tf.cast(tf.bitcast(factor[t], pass_.dtype), tf.float32) for factor in factors)
                 d_x, d_r, d_state = cell.derivative((d_state[0] + d_h[t], *d_state[1:]), now)
                 d_state = (d_state[0] + product(d_r, back_kernel, pass_.dtype)[:, :units], *d_state[1:])
                 d_table = tf.tensor_scatter_nd_add(d_table, positions[t][:, None], d_x)
+                # A step at a time, while both sides are still in the CPU's cache.
+                (previous,) = reset((h[tf.maximum(t - 1, 0)],), carried[t], initial)
+                d_kernel += affine_gradients(previous, d_r, pass_.dtype)[0]
                 d_initial = tuple(
                     total + part * (1 - carried[t]) for total, part in zip(d_initial, d_state, strict=False)
                 )
-                return done + 1, reset(d_state, carried[t], ()), d_table, d_initial, d_rs.write(t, narrowed(d_r))
+                return done + 1, reset(d_state, carried[t], ()), d_table, d_kernel, d_initial
 
-            *_, d_table, d_initial, d_rs = loop(
-                body, zeros, tf.zeros_like(table), zeros[: len(initial)], tape(gates, bits)
-            )
-            # One product gives the kernel's gradient over all steps.
-            (previous,) = reset((tf.pad(h[:-1], [[1, 0], [0, 0], [0, 0]]),), carried, initial)
-            d_r = tf.bitcast(tf.reshape(d_rs.stack(), [-1, gates]), pass_.dtype)
-            d_kernel = affine_gradients(tf.reshape(previous, [-1, units]), d_r, pass_.dtype)[0]
+            start = zeros, tf.zeros_like(table), tf.zeros_like(kernel), zeros[: len(initial)]
+            *_, d_table, d_kernel, d_initial = loop(body, *start)
             return d_table, d_kernel, *(tf.reduce_sum(each, 0) for each in d_initial)
 
         return h, backward

@@ -22,16 +22,10 @@ log = logging.getLogger(__name__)
 FORMAT = 2
 KEPT_CHECKPOINTS = 3
 LOCK = ".lock"
+# What says which model the weights belong to. run.json stays first.
+DESCRIPTION = ("run.json", "schema.json", "vocabulary.txt", "backbone")
 # All that a run writes before its first checkpoint.
-FIRST_FILES = (
-    "run.json",
-    "schema.json",
-    "vocabulary.txt",
-    "backbone",
-    "metrics.jsonl",
-    "importance.jsonl",
-    "tensorboard",
-)
+FIRST_FILES = (*DESCRIPTION, "metrics.jsonl", "importance.jsonl", "tensorboard")
 
 Arrays = dict[str, np.ndarray]
 
@@ -79,11 +73,17 @@ class RunFolder:
         """Oldest first."""
         return sorted(self.path.glob("checkpoints/step-*.npz"))
 
+    def _files(self, *names: str) -> list[Path]:
+        paths = [self.path / name for name in names]
+        return [file for path in paths for file in (path, *path.rglob("*")) if file.is_file()]
+
+    def model_files(self) -> list[Path]:
+        """All that `load` reads."""
+        return self._files(*DESCRIPTION, self.best.name)
+
     def files_to_resume(self) -> list[Path]:
         """All that a run reads of its folder when it goes on."""
-        patterns = ("run.json", "schema.json", "vocabulary.txt", "backbone/*", "best.npz", "stages/*", "result.json")
-        files = [file for pattern in patterns for file in self.path.glob(pattern) if file.is_file()]
-        return [*files, *self.checkpoints()[-1:]]
+        return [*self.model_files(), *self._files("stages", self.result.name), *self.checkpoints()[-1:]]
 
     def read_manifest(self) -> dict[str, Any]:
         """The format version, the resolved settings, and checksums of code and data."""
@@ -166,6 +166,12 @@ class RunFolder:
 
     def word_vector_width(self) -> int:
         return read_json(self.path / "schema.json")["emb_dim"]
+
+    def read_stage(self, number: int) -> Arrays:
+        if not (path := self.stage(number)).exists():
+            remedy = "Restore it from a copy, or start a new run from this one with --checkpoint."
+            raise Damaged(f"{path}: the file is missing, and the next stage depends on it. {remedy}")
+        return self.read_weights(path)[0]
 
     def keep_stage(self, number: int) -> None:
         with atomic(self.stage(number)) as scratch:

@@ -52,6 +52,7 @@ def state(old: dict[str, Any], steps_per_epoch: int) -> dict[str, Any]:
     first = {"name": "naive", "steps": start, "epochs": start // steps_per_epoch, "best_epoch": None, "kept": True}
     progress |= {
         "finished": [first] if start else [],
+        "stage_states": [None] if start else [],
         "extra_epochs": second["extra_epochs"] - first["epochs"] if start else 0,
         "best_score": None if start or not progress["best_step"] else -accuracy,
         "gain_epoch": max(progress["best_epoch"], first["epochs"]),

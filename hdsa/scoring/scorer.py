@@ -99,7 +99,9 @@ class Scorer:
             return None
         frame = self._known_frame(examples)
         if not frame and len(examples.texts.tokens) >= COMPILE_FROM_TOKENS:
-            frame = Frame.around(examples, Steps.to_hold([examples.texts]), self._tokens)
+            words, sentences = Steps.to_hold([examples.texts])
+            # The rest of a file is likely to hold a longer review, which should not cost a compilation.
+            frame = Frame.around(examples, Steps(words, sentences * 3 // 2), self._tokens)
             if not self._settled:
                 self._ladder.append(frame)
         return frame

@@ -19,7 +19,7 @@ class Progress:
     best_accuracy: float = 0.0
 
     finished: list[dict[str, Any]] = field(default_factory=list)  # a record of each earlier stage
-    stage_states: list[dict[str, Any]] = field(default_factory=list)  # and what it remembered
+    stage_states: list[dict[str, Any] | None] = field(default_factory=list)  # and what it remembered
     stage_start: int = 0  # the step after which this stage began; schedules and the average start again there
     extra_epochs: int = 0  # this stage's length beyond --epochs, so that raising --epochs lengthens it
     best_score: float | None = None  # in this stage; lower is better

@@ -101,7 +101,7 @@ def final_scores(trainer: Trainer, sources: Sources) -> dict[str, Any]:
     earlier, shares = {}, dict[str, list[float]]()
     for number, record in enumerate(trainer.progress.finished, 1):
         if record["kept"] and folder.stage(number).exists():
-            earlier[number] = _probabilities(trainer, folder.read_weights(folder.stage(number))[0], {})
+            earlier[number] = _probabilities(trainer, folder.read_stage(number), {})
             if data.target and not shares:
                 shares["before"] = rating_shares(_target_logits(trainer))
     best = _probabilities(trainer, folder.read_best(), trainer.best_logits)

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import asdict
-from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -136,11 +135,11 @@ class Trainer:
         if state["format"] == 1:
             state = format1.state(state, -(-len(stage.draws[0].examples) // stage.draws[0].size))
         stored = Progress(**state["progress"])
-        for number, (record, remembered) in enumerate(zip_longest(stored.finished, stored.stage_states), 1):
+        for number, (record, remembered) in enumerate(zip(stored.finished, stored.stage_states, strict=True), 1):
             self.progress.finished.append(record)
-            stage.state.update(remembered or {})
-            if self.folder.stage(number).exists():
-                self.set_weights(self.folder.read_weights(self.folder.stage(number))[0])
+            if remembered is not None:  # format 1 kept neither a stage's state nor its model
+                stage.state.update(remembered)
+                self.set_weights(self.folder.read_stage(number))
             stage = next(self._stages)
         self._enter(stage)
         self.progress = stored

@@ -63,6 +63,12 @@ def test_long_reviews_after_short_ones_get_batches_no_larger(model, short, long)
     assert packed.experimental_get_tracing_count() == 2
 
 
+def test_a_slightly_longer_review_further_on_needs_no_new_frame(model, long):
+    scoring = Scorer(model.model, [0], 0)
+    first = scoring._frame(examples(model, long))
+    assert scoring._frame(examples(model, long, texts(model, 1, (11, 12), (1, 21)))) == first is not None
+
+
 def test_a_frame_holds_any_mixture_in_one_shape_and_leaves_out_what_overflows(model, short, long):
     mixed = examples(model, short, [""] * 2000, texts(model, 1, (40, 41), (50, 51)), long)
     frame = frame_for(mixed)

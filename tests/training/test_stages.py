@@ -45,8 +45,17 @@ def test_a_first_stage_that_had_ended_is_lengthened_and_keeps_its_state(tiny):
     settings["plugin"] = Path("twice.py").rename("renamed.py")
     for run in ("broken", "unbroken"):
         assert [stage["steps"] for stage in quick_train(run, **settings, epochs=2)["stages"]] == [2, 2]
-    for read in (best, last_checkpoint, lambda run: RunFolder(run).read_weights(RunFolder(run).stage(1))[0]):
+    for read in (best, last_checkpoint, lambda run: RunFolder(run).read_stage(1)):
         assert_same_arrays(read("broken"), read("unbroken"))
+
+
+def test_a_run_without_its_first_stages_model_is_not_resumed_from_another(tiny):
+    Path("twice.py").write_text(PLUGIN)
+    settings = tiny | {"encoder": "nsc", "method": "twice", "plugin": "twice.py", "epochs": 1}
+    quick_train("run", **settings, max_steps=2)
+    RunFolder("run").stage(1).unlink()
+    with pytest.raises(HdsaError, match=r"1\.npz: the file is missing"):
+        quick_train("run", **settings, resume=True, max_steps=3)
 
 
 def test_patience_that_ran_out_just_as_a_limit_did_still_ends_the_run(tiny):

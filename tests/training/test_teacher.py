@@ -44,7 +44,7 @@ def test_the_second_stage_starts_from_the_model_that_naive_keeps(pair):
     assert [(domain == 1).sum() for domain, *_ in watch.steps] == [0] * naive["steps"] + [6] * added
     assert_same_arrays({name: watch.steps[naive["steps"]][2][name] for name in best("naive")}, best("naive"))
     assert teacher["stages"][0]["target_test"] == naive["target_test"]
-    assert_same_arrays(RunFolder("run").read_weights(RunFolder("run").stage(1))[0], best("naive"))
+    assert_same_arrays(RunFolder("run").read_stage(1), best("naive"))
     assert teacher["best_epoch"] == teacher["epochs"]
     np.testing.assert_allclose(last_checkpoint("run")["stage/soft1"].sum(1), 1, atol=1e-6)
 

@@ -16,7 +16,7 @@ class Encoding(NamedTuple):
 class Encoder(Part):
     needs: tuple[str, ...] = ("text", "vectors")
     scores_rounded = False  # whether a run scores its splits in the precision that it trains in
-    batch_tokens = 18_000  # of a batch in bulk scoring
+    batch_tokens = 9_000  # of a batch in bulk scoring
     # With several equal parts in the vector, the weight of the loss of a classifier on each part alone.
     view_weights: tuple[float, ...] = ()
     ids: tuple[str, ...] = ()  # of "user" and "product": those that it has vectors for
