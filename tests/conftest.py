@@ -1,4 +1,5 @@
 import gc
+import os
 
 import pytest
 from hypothesis import settings
@@ -6,6 +7,9 @@ from hypothesis import settings
 from hdsa.data.corpus.demo import write_demo
 from tests.backbones import backbone  # noqa: F401
 from tests.helpers import CLEAN, TINY, lines_of, quick_train, write_corpus
+
+# Most tests take a few steps, so compiling is what they wait for.
+os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -18,7 +18,8 @@ def blocks(language, page="README.md"):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
 
 
-def test_the_readmes_commands():
+def test_the_readmes_commands(monkeypatch):
+    monkeypatch.delenv("XLA_FLAGS")  # compiled as for users
     Path("run.py").symlink_to(ROOT / "run.py")
     path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     done = subprocess.run(["sh", "-ec", blocks("sh")[1]], capture_output=True, text=True, env=os.environ | path)

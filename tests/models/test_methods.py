@@ -8,7 +8,7 @@ from hdsa.backend import tf
 from hdsa.models.layers import flip_gradient
 from hdsa.models.module import Pass
 from hdsa.models.peer import cross_entropy
-from tests.helpers import trainer_for
+from tests.helpers import TINY, trainer_for
 
 
 def test_the_flip_is_the_identity_with_minus_lambda_for_a_gradient():
@@ -86,13 +86,14 @@ def test_huapa_weighs_its_three_classifiers(setup):
 
 def test_on_the_demo_domains_word_order_users_and_adaptation_each_matter(cache_dir):
     def trained(**settings):
-        sizes = {"hidden_size": 64, "emb_dim": 50, "shards": 1}
-        return hdsa.train(cache_dir=cache_dir, target="demo-shifted", select_by="accuracy", **sizes, **settings)
+        small = TINY | {"hidden_size": 32, "emb_dim": 24, "id_dim": 16, "batch_size": 32, "word2vec_epochs": 5}
+        brief = {"epochs": 3, "lr": 0.01, "average": 0.95, "select_by": "accuracy"}
+        return hdsa.train(cache_dir=cache_dir, target="demo-shifted", **small | brief | settings)
 
     naive = trained(method="naive")
     assert naive["data"]["source"]["synthetic"]
     assert naive["test"]["accuracy"] > trained(method="naive", encoder="bow")["test"]["accuracy"] + 0.05
     assert trained(method="naive", encoder="nscua")["test"]["accuracy"] > naive["test"]["accuracy"] + 0.05
     # Half of its batch is source, so at this size it takes the same source steps as the baseline.
-    adapted = trained(method="dann", batch_size=128)
+    adapted = trained(method="dann", batch_size=64)
     assert adapted["target_test"]["accuracy"] > naive["target_test"]["accuracy"] + 0.03

@@ -53,28 +53,28 @@ def assert_same_run(ours, theirs):
     assert dev_lines[0] == dev_lines[1]
 
 
+# Each process compiles anew, and again at a switch, so one case alone has the switch and the whole default model.
+UNFREEZING = {"embedding_lr": 0, "switch": "embedding-lr=1", "switch_step": 4, "shards": 2}
+WHOLE_MODEL = {"ngram_weight": 0.25, "ordinal_weight": 4, "schedule": ()}
+
+
 @pytest.mark.parametrize(
-    ("method", "deaths", "last_saved"),
+    ("method", "own", "deaths", "last_saved"),
     [
-        ("naive", [(signal.SIGKILL, 3, "best"), (signal.SIGINT, 5), (signal.SIGKILL, 8, "step-")], 6),
-        ("teacher", [(signal.SIGKILL, 6, "best"), (signal.SIGTERM, 7), (signal.SIGKILL, 8, "step-")], 7),
-        ("daml", [(signal.SIGTERM, 1), (signal.SIGKILL, 8, "step-")], 6),
+        ("naive", UNFREEZING | WHOLE_MODEL, [(signal.SIGKILL, 3, "best"), (signal.SIGINT, 5)], 5),
+        ("teacher", {"epochs": 2}, [(signal.SIGKILL, 6, "best"), (signal.SIGTERM, 7)], 7),
+        ("daml", {"encoder": "bow", "batch_size": 8}, [(signal.SIGKILL, 8, "step-")], 6),
     ],
 )
-def test_killed_processes_resume_exactly_across_an_unfreeze(tiny, tiny_target, method, deaths, last_saved):
-    settings = tiny | {"method": method, "target": tiny_target, "batch_size": 8 if method == "daml" else 4}
-    settings |= {
-        "epochs": 2 if method == "teacher" else 3,
-        "patience": 0,
-        "checkpoint_every": 2,
-        "shards": 2 if method == "naive" else 1,
-    }
-    settings |= {"embedding_lr": 0, "switch": "embedding-lr=1", "switch_step": 4}
+def test_killed_processes_resume_exactly(tiny, tiny_target, method, own, deaths, last_saved):
+    settings = tiny | {"method": method, "target": tiny_target, "batch_size": 4, "epochs": 3}
+    settings |= {"patience": 0, "checkpoint_every": 2} | own
     for death in deaths:
         die(settings, *death)
     resumed, unbroken = hdsa.train(out="broken", resume=True), hdsa.train(out="unbroken", **settings)
     assert (resumed["resumed_from_step"], resumed["steps"]) == (last_saved, 9)
-    assert last_checkpoint("broken")["optimizer/adam/steps/peer0/encoder/word_embedding"] == 5
+    if "switch" in own:
+        assert last_checkpoint("broken")["optimizer/adam/steps/peer0/encoder/word_embedding"] == 5
     assert_same_run(resumed, unbroken)
     assert len(list(Path("broken/checkpoints").iterdir())) <= 4
 
