@@ -38,7 +38,7 @@ class Shape(NamedTuple):
     def to_hold(cls, needs: Sequence["Shape"]) -> "Shape":
         """A first rung for batches like these. Word lanes cost the most, so they get the least slack."""
         most = np.max(needs, 0)
-        sizes = most * [1.08, 1.02, 1.08, 1.08, 1.15]
+        sizes = most * [1.08, 1.02, 1.22, 1.15, 1.15]
         # A transformer pays by the row, and its batches hardly differ in rows.
         sizes[0] = min(sizes[0], 2 * most[0] - np.median(needs, 0)[0])
         return cls(*np.ceil(sizes).astype(int).tolist())

@@ -3,12 +3,14 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from hdsa.backend import load_tensorflow
 from hdsa.config import DataSettings
 from hdsa.data.cache import cached
 from hdsa.data.corpus import published
@@ -84,7 +86,9 @@ def _word2vec(text_file: Path, counts: dict[str, int], total: int, settings: Dat
     workers = 1 if total <= LITTLE_TEXT else cores(settings.threads)
     model = Word2Vec(vector_size=width, sg=kind == "skipgram", min_count=1, workers=workers)
     model.build_vocab_from_freq(counts)
-    model.train(corpus_file=str(text_file), total_words=total, epochs=epochs)
+    with ThreadPoolExecutor(1) as meanwhile:  # the records that come next need TensorFlow, which is slow to import
+        meanwhile.submit(load_tensorflow)
+        model.train(corpus_file=str(text_file), total_words=total, epochs=epochs)
     return dict(zip(counts, _standardised(model.wv[list(counts)]), strict=True))
 
 
