@@ -34,8 +34,8 @@ def chooses_epoch(settings: Settings, data: Data) -> bool:
 def with_length(settings: Settings, data: Data) -> Settings:
     """Fills in --epochs and --patience from the size of the data."""
     steps = math.ceil(len(data.distilled[0] if data.distilled else data.source) / settings.batch_size)
-    # Eight times the reviews need half the passes: 5 over 16,000 reviews, and 3 over 62,000.
-    epochs = min(max(round(33 / steps ** (1 / 3)), math.ceil(FEWEST_STEPS / steps), FEWEST_EPOCHS), MOST_EPOCHS)
+    # Sixteen times the reviews need half the passes: 5 over 16,000 reviews, and 4 over 62,000.
+    epochs = min(max(round(20.5 / steps**0.25), math.ceil(FEWEST_STEPS / steps), FEWEST_EPOCHS), MOST_EPOCHS)
     patience = max(PATIENCE, math.ceil(PATIENT_STEPS / steps)) if chooses_epoch(settings, data) else 0
     return settings.replace(
         epochs=settings.epochs or epochs, patience=patience if settings.patience is None else settings.patience
