@@ -15,17 +15,17 @@ class Hook:
     def state(self) -> dict[str, Any]:
         return {}
 
-    def begin(self, trainer: "Trainer") -> None:
+    def begin(self, trainer: Trainer) -> None:
         """Before the first step, also of a resumed run."""
 
-    def before_step(self, trainer: "Trainer") -> None:
+    def before_step(self, trainer: Trainer) -> None:
         """`trainer.scalars` holds the coming step's learning rate and loss weights, and may be changed."""
 
-    def after_step(self, trainer: "Trainer", outputs: Mapping[str, float]) -> None:
+    def after_step(self, trainer: Trainer, outputs: Mapping[str, float]) -> None:
         """`outputs` has `loss`, each `loss/TERM`, the method's metrics, `gradient_norm` and `documents`."""
 
-    def after_epoch(self, trainer: "Trainer", scores: Mapping[str, Any]) -> None:
+    def after_epoch(self, trainer: Trainer, scores: Mapping[str, Any]) -> None:
         """`scores` has `train` (means of the outputs) and `dev`. Also called when training stops mid-epoch."""
 
-    def end(self, trainer: "Trainer") -> None:
+    def end(self, trainer: Trainer) -> None:
         """After the last step, or after an error."""

@@ -91,7 +91,7 @@ class Registry:
     checksums: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def with_plugins(cls, paths: str | Path | Sequence[str | Path]) -> "Registry":
+    def with_plugins(cls, paths: str | Path | Sequence[str | Path]) -> Registry:
         """A plugin may define ENCODERS and METHODS (classes by name), HOOKS (classes) and SETTINGS (a subclass)."""
         registry = cls()
         for path in map(Path, Settings.parse({"plugin": paths}).plugin):

@@ -34,7 +34,7 @@ precision_option = click.option(
 threads_option = click.option("--threads", type=click.IntRange(1), help="CPU threads.  [default: all]")
 
 
-def _load(options: dict[str, Any], *runs: str) -> list["Model"]:
+def _load(options: dict[str, Any], *runs: str) -> list[Model]:
     """Takes the options of `hdsa.load` out of `options`."""
     from hdsa.runs.folder import RunFolder
 

@@ -3,13 +3,13 @@
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeAlias, get_origin
+from typing import Annotated, Any, Literal, Self, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from hdsa.errors import HdsaError, bad_file, suggestion
 
-Trait: TypeAlias = Literal[
+type Trait = Literal[
     "schedulable",  # --schedule can move it, and losses read it from `pass_.scalars`
     "switchable",  # --switch can change it
     "raisable",  # a limit, which --resume may raise

@@ -3,15 +3,14 @@
 import codecs
 import math
 from collections.abc import Set
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from pydantic import field_serializer, field_validator
 
 from hdsa.config.declaration import Declared, Strings, setting
 
-Format: TypeAlias = Literal[
-    "ss", "csv", "tsv", "xlsx", "jsonl", "parquet", "text", "fasttext", "blitzer", "libsvm", "tfrecord"
-]
+# Not a `type` statement, which would hide the choices from the command line.
+Format = Literal["ss", "csv", "tsv", "xlsx", "jsonl", "parquet", "text", "fasttext", "blitzer", "libsvm", "tfrecord"]
 
 
 class Reading(Declared):
@@ -42,7 +41,7 @@ class Reading(Declared):
     def _stored_like_other_columns(self, names: tuple[str, ...]) -> str | list[str] | None:
         return list(names) if len(names) > 1 else next(iter(names), None)
 
-    def reading(self) -> "Reading":
+    def reading(self) -> Reading:
         return Reading.parse(self.model_dump(include=set(Reading.model_fields)))
 
 
@@ -86,7 +85,7 @@ class CorpusSettings(Reading):
             amounts = [
                 float(str(each).rstrip("% ")) for each in (given.split(",") if isinstance(given, str) else given)
             ]
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             amounts = []
         if len(amounts) < 2 or min(amounts) < 0 or not 0 < sum(amounts) < math.inf:
             raise ValueError("give a count or a share for each rating, from the lowest, such as 7,23,25,27,18")

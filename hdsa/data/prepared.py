@@ -25,7 +25,7 @@ class Labelled:
     truth: np.ndarray
     comparison: Comparison
 
-    def take(self, rows: np.ndarray) -> "Labelled":
+    def take(self, rows: np.ndarray) -> Labelled:
         return (
             self
             if len(rows) == len(self.truth)
@@ -33,7 +33,7 @@ class Labelled:
         )
 
     @staticmethod
-    def join(parts: Sequence["Labelled"], comparison: Comparison) -> "Labelled":
+    def join(parts: Sequence[Labelled], comparison: Comparison) -> Labelled:
         truth = np.concatenate([part.truth for part in parts])
         return Labelled(Examples.join([part.examples for part in parts]), truth, comparison)
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 SEPARATOR = "<sssss>"
 NO_ID = "unknown"
 MAX_CHARACTERS = 1_000_000
 TOO_LONG = f"a review is limited to {MAX_CHARACTERS:,} characters. Shorten it, or check the file's format."
 
-Label: TypeAlias = int | float | str  # a float is a half star
+type Label = int | float | str  # a float is a half star
 
 
 @dataclass(slots=True)

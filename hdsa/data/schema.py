@@ -38,11 +38,11 @@ class Examples:
     def columns(self) -> dict[str, np.ndarray]:
         return {column.name: getattr(self, column.name) for column in fields(self)[1:]}
 
-    def take(self, rows: np.ndarray) -> "Examples":
+    def take(self, rows: np.ndarray) -> Examples:
         return Examples(self.texts.take(rows), **{name: column[rows] for name, column in self.columns().items()})
 
     @staticmethod
-    def join(parts: Sequence["Examples"]) -> "Examples":
+    def join(parts: Sequence[Examples]) -> Examples:
         if len(parts) == 1:
             return parts[0]
         columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in parts[0].columns()}
@@ -106,7 +106,7 @@ class Schema:
         write_json(folder / "schema.json", {"sparse": self.vocabulary.sparse, "scale": asdict(self.scale), **plain})
 
     @classmethod
-    def load(cls, folder: Path) -> "Schema":
+    def load(cls, folder: Path) -> Schema:
         stored = read_json(folder / "schema.json")
         sparse, backbone = stored["sparse"], folder / "backbone"
         vocabulary = Pieces(backbone) if backbone.exists() else Vocabulary.load(folder, sparse)

@@ -58,7 +58,7 @@ def as_list(values: Any, what: str) -> list[Any]:
     if hasattr(values, "to_pylist"):
         try:
             return values.to_pylist()
-        except (ValueError, OverflowError):  # a time that Python cannot hold
+        except ValueError, OverflowError:  # a time that Python cannot hold
             return arrow_cells(values)
     return values.tolist() if hasattr(values, "tolist") else list(values)
 
@@ -108,7 +108,7 @@ def rows_of(table: Any) -> Iterator[Row]:
         entries = as_list(table, "the texts")
         if len({isinstance(entry, Mapping) for entry in entries}) > 1:
             raise HdsaError("The list mixes dicts with other entries. Give each review in the same way.")
-        yield from map(_row_of, entries, range(1, len(entries) + 1))
+        yield from map(_row_of, entries, range(1, len(entries) + 1), strict=True)
 
 
 def plain_cell(cell: Any) -> Any:

@@ -26,7 +26,7 @@ class _Legend(NamedTuple):
     classes: list[Any]
 
     @classmethod
-    def of(cls, model: Predictor) -> "_Legend":
+    def of(cls, model: Predictor) -> _Legend:
         corpus = model.manifest["provenance"]["data"]["source"]
         name = corpus["name"] + " (synthetic)" * bool(corpus.get("synthetic"))
         return cls(f"{model.settings.encoder} with {model.settings.method}, trained on {name}", model.classes)
@@ -69,7 +69,9 @@ def _explain_chunk(model: Predictor, chunk: list[Review]) -> Iterator[dict[str, 
             "spans": [spans[place] for place in places],
         }
 
-    sentences = map(sentence, offsets(texts.sentence_lengths), texts.sentence_lengths, weights["sentences"])
+    sentences = map(
+        sentence, offsets(texts.sentence_lengths), texts.sentence_lengths, weights["sentences"], strict=True
+    )
     for place, (review, row) in enumerate(zip(chunk, model.rows(weights["logits"]), strict=True)):
         yield row | {
             **({} if review.label is None else {"label": review.label}),

@@ -19,7 +19,7 @@ def _feature_values(row: Any, names: Sequence[str]) -> tuple[float, ...]:
         cells = as_list(row, "each review's features")
     if len(cells) != len(names):
         raise ValueError(f"give each review the features {', '.join(names)}.")
-    return tuple(map(parse_feature, names, cells))
+    return tuple(map(parse_feature, names, cells, strict=True))
 
 
 def _of_texts(texts: list[Any], beside: Mapping[str, Any], names: Sequence[str]) -> list[Review]:

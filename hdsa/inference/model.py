@@ -52,7 +52,7 @@ class Model(Predictor):
         scale: int | str | None = None,
         label_map: str | None = None,
         errors: int = 0,
-        against: "str | Path | Model | None" = None,
+        against: str | Path | Model | None = None,
         data_dir: str = "data",
         cache_dir: str = "data/cache",
         **reading: Any,

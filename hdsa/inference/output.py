@@ -13,7 +13,7 @@ from hdsa.files import inert
 
 log = logging.getLogger(__name__)
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
 
 
 def flattened(row: Row, classes: Sequence[Any]) -> Row:

@@ -27,7 +27,7 @@ from hdsa.runs.folder import RunFolder
 from hdsa.scoring.attribution import Attributor
 from hdsa.scoring.scorer import Scorer
 
-Scored = tuple[list[Review], dict[str, np.ndarray]]
+type Scored = tuple[list[Review], dict[str, np.ndarray]]
 
 
 class Computing(Declared):

@@ -70,7 +70,7 @@ class _Job:
     reviews: list[Review]
     vectors: bool
     counts: bool
-    answer: "asyncio.Future[list[dict[str, Any]]]"
+    answer: asyncio.Future[list[dict[str, Any]]]
 
 
 class Batcher:

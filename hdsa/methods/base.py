@@ -48,7 +48,7 @@ class Method(Part):
         # Added last on the target, so that the predictions have the shares that the user knows or has sampled.
         self.target_bias = variable(np.zeros(self.peers[0].classes), trainable=False)
 
-    def stages(self, trainer: "Trainer") -> Iterator[Stage]:
+    def stages(self, trainer: Trainer) -> Iterator[Stage]:
         """Each is asked for once the one before has ended. `trainer.probabilities` then asks the best model so far."""
         data, size = trainer.data, trainer.settings.batch_size
         if data.target and "target" in self.needs:

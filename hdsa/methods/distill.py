@@ -30,7 +30,7 @@ class Distill(Method):
     settings = DistillSettings
     additive = True
 
-    def stages(self, trainer: "Trainer") -> Iterator[Stage]:
+    def stages(self, trainer: Trainer) -> Iterator[Stage]:
         assert trainer.data.distilled
         examples, soft = trainer.data.distilled
         labels = examples.label[:, None] == np.arange(soft.shape[1])

@@ -27,7 +27,7 @@ WARM_UP = 8  # steps; after --checkpoint the optimiser knows nothing of the grad
 HOLD_OUT_FROM, HELD_OUT = 600, 200
 
 
-def all_stages(trainer: "Trainer") -> Iterator[Stage]:
+def all_stages(trainer: Trainer) -> Iterator[Stage]:
     if trainer.settings.only_refines:
         log.info("Refining %s. The stages before that are skipped", trainer.settings.checkpoint)
     else:
@@ -36,7 +36,7 @@ def all_stages(trainer: "Trainer") -> Iterator[Stage]:
         yield _refining(trainer)
 
 
-def _refining(trainer: "Trainer") -> "Refining":
+def _refining(trainer: Trainer) -> Refining:
     settings, data = trainer.settings, trainer.data
     assert data.target
     labelled, held_out = data.target_labels, None
@@ -70,13 +70,13 @@ class Refining(Stage):
     labelled: Examples | None
     held_out: Examples | None
 
-    def before_step(self, trainer: "Trainer") -> None:
+    def before_step(self, trainer: Trainer) -> None:
         if "shares" not in self.state:
             self._correct(trainer)
         trainer.progress.least_accuracy = 0  # the target's ways may cost accuracy on the source, and rightly
         trainer.scalars["lr"] *= trainer.settings.refine_rate * min((trainer.stage_step + 1) / WARM_UP, 1)
 
-    def _correct(self, trainer: "Trainer") -> None:
+    def _correct(self, trainer: Trainer) -> None:
         logits, shares = trainer.target_logits(self.unlabelled), trainer.data.target_shares
 
         def fit(of_labelled: np.ndarray, labels: np.ndarray) -> Correction:
@@ -99,7 +99,7 @@ class Refining(Stage):
         if self.draws[-1].examples is self.unlabelled:
             trainer.batches.soft[-1][:] = softmax(corrected)
 
-    def after_epoch(self, trainer: "Trainer", scores: Mapping[str, Any]) -> None:
+    def after_epoch(self, trainer: Trainer, scores: Mapping[str, Any]) -> None:
         shares, model = np.array(self.state["shares"]), trainer.average
         correction = matching(trainer.logits(self.unlabelled), shares, self.state["confidence"])
         model.target_temperature.assign(correction.temperature)

@@ -4,12 +4,12 @@ Each takes `x = W input + b` and `r = U h`, both [lanes, gates * units], and a s
 `step` also returns the factors that `derivative` multiplies by, so that the backward pass needs no exponentials.
 """
 
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 from hdsa.backend import tf
 from hdsa.data.batches.batch import Tensor
 
-Tensors: TypeAlias = tuple[Tensor, ...]
+type Tensors = tuple[Tensor, ...]
 
 
 class Cell(Protocol):

@@ -44,7 +44,7 @@ class Module:
     def variables(self) -> dict[str, Any]:
         return {name: part for name, part in self.parts() if isinstance(part, tf.Variable)}
 
-    def modules(self) -> dict[str, "Module"]:
+    def modules(self) -> dict[str, Module]:
         return {name: part for name, part in self.parts() if isinstance(part, Module)}
 
 

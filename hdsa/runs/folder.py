@@ -27,7 +27,7 @@ DESCRIPTION = ("run.json", "schema.json", "vocabulary.txt", "backbone")
 # All that a run writes before its first checkpoint.
 FIRST_FILES = (*DESCRIPTION, "metrics.jsonl", "importance.jsonl", "tensorboard")
 
-Arrays = dict[str, np.ndarray]
+type Arrays = dict[str, np.ndarray]
 
 
 class RunBusy(HdsaError):
@@ -134,7 +134,7 @@ class RunFolder:
     def read_best(self) -> Arrays:
         try:
             return self.read_weights(self.best)[0]
-        except (Damaged, FileNotFoundError):
+        except Damaged, FileNotFoundError:
             fault = "the file is damaged" if self.best.exists() else "the file is missing"
         if self._checkpoint_of_best():
             raise Damaged(f"{self.best}: {fault}. `hdsa --out {self.path} --resume` makes it again from a checkpoint.")

@@ -37,7 +37,7 @@ class NameMap(BaseModel):
     keys: dict[Literal["words", "users", "products"], str] = {}  # files with the key of each row of a table
 
     @classmethod
-    def read(cls, path: str | Path) -> "NameMap":
+    def read(cls, path: str | Path) -> NameMap:
         try:
             return cls.model_validate(read_toml(path))
         except ValidationError as error:

@@ -40,7 +40,7 @@ def _fitted(name: str, fresh: np.ndarray, origin: Origin, donor: Donor, schema: 
     skip, kind = f"Skip it with --restore-exclude '{name}'.", table_kind(name)
     try:
         old = origin.taken_from(donor.arrays[origin.name])
-    except (ValueError, IndexError):
+    except ValueError, IndexError:
         raise HdsaError(f"{origin.name} cannot be cut as --name-map says for {name}. Correct the map.") from None
     if (old.shape[1:] != fresh.shape[1:]) if kind else (old.shape != fresh.shape):
         raise HdsaError(

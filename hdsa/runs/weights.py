@@ -15,7 +15,7 @@ class Weights:
     run: RunFolder | None  # which knows the key of each table row
 
     @classmethod
-    def open(cls, location: str | Path) -> "Weights":
+    def open(cls, location: str | Path) -> Weights:
         path = Path(location)
         if not (run := run_of(path)):
             return cls(_read_tensorflow(path), None)
@@ -42,7 +42,7 @@ def _read_tensorflow(path: Path) -> dict[str, np.ndarray]:
         reader = tf.train.load_checkpoint(str(prefix))
         kinds = reader.get_variable_to_dtype_map()
         return {name: np.asarray(reader.get_tensor(name)) for name in sorted(kinds) if kinds[name] != tf.string}
-    except (ValueError, RuntimeError, tf.errors.OpError):
+    except ValueError, RuntimeError, tf.errors.OpError:
         cause = (
             "this is neither a run folder nor a TensorFlow checkpoint. Give a run, or a prefix such as model.ckpt-100."
         )

@@ -24,7 +24,7 @@ def _in_order(grid: Tensor, layout: Layout) -> Tensor:
 class Attributor:
     """Attention weights where the encoder has them. Otherwise gradient times input, of the predicted class's logit."""
 
-    def __init__(self, model: "Method", features: int) -> None:
+    def __init__(self, model: Method, features: int) -> None:
         self.model, self.peer, self.attends = model, model.chosen, False
         self._traced = on_lanes(self._weights, features)
 

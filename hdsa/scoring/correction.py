@@ -19,7 +19,7 @@ class Correction(NamedTuple):
     def __call__(self, logits: np.ndarray) -> np.ndarray:
         return logits / self.temperature + self.bias
 
-    def to_shares(self, logits: np.ndarray, shares: np.ndarray | None) -> "Correction":
+    def to_shares(self, logits: np.ndarray, shares: np.ndarray | None) -> Correction:
         """With the bias that makes the mean of the probabilities `shares`, if they are known."""
         if shares is None:
             return self

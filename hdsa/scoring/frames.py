@@ -50,7 +50,7 @@ class Frame(NamedTuple):
     shape: Shape
 
     @classmethod
-    def around(cls, sample: Examples, steps: Steps, tokens: int) -> "Frame":
+    def around(cls, sample: Examples, steps: Steps, tokens: int) -> Frame:
         """For batches of about `tokens` tokens of reviews like these."""
         lanes = ceil(tokens / steps.words)
         # Tokens cost the most and are to fill up first, so sentences and reviews get slack.

@@ -25,7 +25,7 @@ def paired_errors(metric: Metric, a: Sequence[Answers], b: Sequence[Answers]) ->
 
 
 def paired_difference(
-    truth: np.ndarray, probabilities_a: np.ndarray, probabilities_b: np.ndarray, comparison: "Comparison"
+    truth: np.ndarray, probabilities_a: np.ndarray, probabilities_b: np.ndarray, comparison: Comparison
 ) -> dict[str, dict[str, float]]:
     """For each metric, model A's score less model B's."""
     a, b = (

@@ -27,13 +27,13 @@ class Answers(NamedTuple):
     expected_error: np.ndarray  # of the expected rating
 
     @classmethod
-    def of(cls, truth: np.ndarray, probabilities: np.ndarray, step: float | None = 1.0) -> "Answers":
+    def of(cls, truth: np.ndarray, probabilities: np.ndarray, step: float | None = 1.0) -> Answers:
         probabilities, classes = probabilities.astype(float), np.arange(probabilities.shape[1])
         guess, likelihood = probabilities.argmax(1), (probabilities * (truth[:, None] == classes)).sum(1)
         errors = ((rating - truth) * (step or 1.0) for rating in (guess, probabilities @ classes))
         return cls(truth, guess, probabilities.max(1), likelihood, probabilities[:, -1], *errors)
 
-    def take(self, rows: np.ndarray) -> "Answers":
+    def take(self, rows: np.ndarray) -> Answers:
         return Answers(*(values[rows] for values in self))
 
 
@@ -43,7 +43,7 @@ class Metric:
     measure: Callable[[Answers], Any]
     lower_is_better: bool = False
     percent: bool = False  # a share, which tables may show in percent
-    applies: Callable[[np.ndarray, "Comparison"], bool] = lambda truth, comparison: True
+    applies: Callable[[np.ndarray, Comparison], bool] = lambda truth, comparison: True
     closed_interval: Callable[[Answers], list[float]] | None = None  # without one, the bootstrap is used
 
     def interval(self, answers: Answers) -> list[float]:
@@ -98,11 +98,11 @@ def _pr_auc(answers: Answers) -> float:
     return positives @ (positives.cumsum() / (positives + negatives).cumsum()) / max(positives.sum(), 1)
 
 
-def _ordered(truth: np.ndarray, comparison: "Comparison") -> bool:
+def _ordered(truth: np.ndarray, comparison: Comparison) -> bool:
     return comparison.step is not None
 
 
-def _binary(truth: np.ndarray, comparison: "Comparison") -> bool:
+def _binary(truth: np.ndarray, comparison: Comparison) -> bool:
     return len(comparison.classes) == 2 and np.unique(truth).tolist() == [0, 1]
 
 
@@ -124,7 +124,7 @@ METRICS: dict[str, Metric] = {
 }
 
 
-def applicable(truth: np.ndarray, comparison: "Comparison") -> dict[str, Metric]:
+def applicable(truth: np.ndarray, comparison: Comparison) -> dict[str, Metric]:
     return {name: metric for name, metric in METRICS.items() if metric.applies(truth, comparison)}
 
 
@@ -139,7 +139,7 @@ def _commonest(truth: np.ndarray, classes: int, step: float | None) -> Answers:
 
 
 def score(
-    truth: np.ndarray, probabilities: np.ndarray, comparison: "Comparison", intervals: bool = True
+    truth: np.ndarray, probabilities: np.ndarray, comparison: Comparison, intervals: bool = True
 ) -> dict[str, Any]:
     """`truth` may lie beyond the classes. Such a review is a miss, and is left out of the confusion matrix."""
     answers = Answers.of(truth, comparison.fold_probabilities(probabilities), comparison.step)

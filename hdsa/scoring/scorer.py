@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -25,7 +25,7 @@ COMPILE_FROM_TOKENS = 60_000
 # Fewer reviews than this would leave most of a compiled batch empty.
 PACK_FROM_REVIEWS = 32
 
-Scored: TypeAlias = tuple[np.ndarray, dict[str, Tensor]]  # rows of the examples, and the outputs for them
+type Scored = tuple[np.ndarray, dict[str, Tensor]]  # rows of the examples, and the outputs for them
 
 
 def lane_inputs(examples: Examples) -> list[np.ndarray]:
@@ -47,7 +47,7 @@ def on_lanes(function: Any, features: int) -> Any:
 class Scorer:
     def __init__(
         self,
-        model: "Method",
+        model: Method,
         peers: Sequence[int],
         features: int,
         threads: int | None = None,

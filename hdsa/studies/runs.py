@@ -5,14 +5,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from hdsa.files import checksum
 from hdsa.registry import Registry
 from hdsa.runs.folder import RunFolder, load_arrays
 from hdsa.scoring.metrics import METRICS, Answers, completed
-
-Key = TypeVar("Key")
 
 # Shards follow the machine, and change no loss.
 NOT_COMPARED = ("seed", "dataset", "target", "shards", *Registry().settings.having("incidental"))
@@ -24,7 +22,7 @@ class Corpus(NamedTuple):
     content: str  # a checksum of its files
 
     @classmethod
-    def of(cls, record: dict[str, Any], path: str) -> "Corpus":
+    def of(cls, record: dict[str, Any], path: str) -> Corpus:
         name = record["name"] + " (synthetic)" * record["synthetic"]
         return cls(name, path, checksum(sorted(map(str, record["checksums"].values()))))
 
@@ -36,7 +34,7 @@ class Run:
     result: dict[str, Any]
 
     @classmethod
-    def read(cls, folder: RunFolder) -> "Run":
+    def read(cls, folder: RunFolder) -> Run:
         return cls(folder, folder.read_manifest()["settings"], folder.read_result())
 
     @cached_property
@@ -76,7 +74,7 @@ class Run:
         return {name: str(value) for name, value in self.settings.items() if name not in NOT_COMPARED}
 
 
-def grouped(runs: Iterable[Run], key: Callable[[Run], Key]) -> dict[Key, list[Run]]:
+def grouped[Key](runs: Iterable[Run], key: Callable[[Run], Key]) -> dict[Key, list[Run]]:
     groups = defaultdict(list)
     for run in runs:
         groups[key(run)].append(run)

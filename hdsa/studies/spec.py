@@ -83,7 +83,7 @@ class Spec(BaseModel):
         return self._defaults
 
     @classmethod
-    def read(cls, path: Path) -> "Spec":
+    def read(cls, path: Path) -> Spec:
         try:
             return cls.model_validate(read_toml(path))
         except ValidationError as error:

@@ -31,7 +31,7 @@ def _parse(url: str) -> sqlalchemy.URL:
         # An @ in a password would otherwise put the rest of it into the host name, and so into error messages.
         if parsed.get_backend_name() in ("postgres", "postgresql") and url.count("@") <= 1:
             return parsed.set(drivername="postgresql+psycopg")
-    except (sqlalchemy.exc.ArgumentError, ValueError):
+    except sqlalchemy.exc.ArgumentError, ValueError:
         pass
     raise HdsaError("--storage takes postgresql://USER:PASSWORD@HOST/DATABASE, with any @ in the password as %40.")
 

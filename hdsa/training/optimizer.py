@@ -1,12 +1,12 @@
 """Update rules that touch only the rows of a table that a batch used, and that scale the update, not the gradient."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from hdsa.backend import tf
 from hdsa.data.batches.batch import Tensor
 
-Slots: TypeAlias = dict[str, Tensor]
+type Slots = dict[str, Tensor]
 
 
 def adam(gradient: Tensor, slots: Slots, step: Tensor) -> tuple[Tensor, Slots]:
@@ -45,7 +45,7 @@ class Gradient(NamedTuple):
     rows: Tensor = None
 
     @classmethod
-    def of(cls, gradient: Any) -> "Gradient":
+    def of(cls, gradient: Any) -> Gradient:
         return cls(gradient.values, gradient.indices) if isinstance(gradient, tf.IndexedSlices) else cls(gradient)
 
     def read(self, variable: Any) -> Tensor:

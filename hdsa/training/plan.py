@@ -27,7 +27,7 @@ class Plan:
     registry: Registry
 
     @classmethod
-    def of(cls, values: Mapping[str, Any], resuming: bool = False) -> "Plan":
+    def of(cls, values: Mapping[str, Any], resuming: bool = False) -> Plan:
         values = canonical(values)
         registry = Registry.with_plugins(values.get("plugin", ()))
         inherited = {} if resuming else inherited_settings(values, registry)

@@ -1,11 +1,11 @@
 """What a model sees of some reviews. Layout is data: the layers take any number of lanes."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from hdsa.backend import tf
 
-Tensor: TypeAlias = Any
+type Tensor = Any
 
 
 class Padded(NamedTuple):
@@ -14,7 +14,7 @@ class Padded(NamedTuple):
     values: Tensor  # [sequences, steps, width]
     mask: Tensor  # [sequences, steps] True where there is an item
 
-    def apply(self, layer: Callable[[Tensor], Tensor]) -> "Padded":
+    def apply(self, layer: Callable[[Tensor], Tensor]) -> Padded:
         """The layer's output, with zeros for the padding again."""
         return Padded(tf.where(self.mask[..., None], layer(self.values), 0.0), self.mask)
 

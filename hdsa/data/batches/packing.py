@@ -20,7 +20,7 @@ class Steps(NamedTuple):
     sentences: int
 
     @classmethod
-    def to_hold(cls, texts: Sequence[Texts]) -> "Steps":
+    def to_hold(cls, texts: Sequence[Texts]) -> Steps:
         words = max(int(part.sentence_lengths.max(initial=1)) for part in texts)
         return cls(words, max(int(part.review_lengths.max(initial=1)) for part in texts))
 
@@ -35,7 +35,7 @@ class Shape(NamedTuple):
     reviews: int
 
     @classmethod
-    def to_hold(cls, needs: Sequence["Shape"]) -> "Shape":
+    def to_hold(cls, needs: Sequence[Shape]) -> Shape:
         """A first rung for batches like these. Word lanes cost the most, so they get the least slack."""
         most = np.max(needs, 0)
         sizes = most * [1.08, 1.02, 1.22, 1.15, 1.15]
@@ -43,7 +43,7 @@ class Shape(NamedTuple):
         sizes[0] = min(sizes[0], 2 * most[0] - np.median(needs, 0)[0])
         return cls(*np.ceil(sizes).astype(int).tolist())
 
-    def rung_for(self, needs: Sequence["Shape"]) -> "Shape":
+    def rung_for(self, needs: Sequence[Shape]) -> Shape:
         """The lowest rung that holds them all. Every size grows together, so the ladder stays short."""
         shape = self
         while any(need > size for each in needs for need, size in zip(each, shape, strict=True)):

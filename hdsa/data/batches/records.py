@@ -35,7 +35,7 @@ class Records:
     labels: Sequence[Label | None]
 
     @classmethod
-    def of(cls, reviews: Sequence[Review], texts: Texts) -> "Records":
+    def of(cls, reviews: Sequence[Review], texts: Texts) -> Records:
         users, products = [review.user for review in reviews], [review.product for review in reviews]
         features = np.array([review.features for review in reviews], np.float32)
         return cls(texts, users, products, features, [review.label for review in reviews])

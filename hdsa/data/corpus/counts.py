@@ -21,14 +21,14 @@ class LabelCounts:
     unrated: int = 0
 
     @classmethod
-    def of(cls, reviews: Iterable[Review]) -> "LabelCounts":
+    def of(cls, reviews: Iterable[Review]) -> LabelCounts:
         counts = cls()
         for review in reviews:
             counts.add(review)
         return counts
 
     @classmethod
-    def join(cls, parts: Iterable["LabelCounts"]) -> "LabelCounts":
+    def join(cls, parts: Iterable[LabelCounts]) -> LabelCounts:
         whole = cls()
         for part in parts:
             whole = cls(whole.counts + part.counts, part.first | whole.first, whole.unrated + part.unrated)
@@ -51,7 +51,7 @@ class LabelCounts:
         file, line = self.first[label]
         return f"{file}, line {line}" if file else "A review"
 
-    def only(self, labels: Collection[Label]) -> "LabelCounts":
+    def only(self, labels: Collection[Label]) -> LabelCounts:
         return replace(self, counts=Counter({label: n for label, n in self.counts.items() if label in labels}))
 
     def strays(self) -> list[Label]:

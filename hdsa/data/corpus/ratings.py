@@ -92,7 +92,7 @@ def parse_label_map(text: str, option: str = "--label-map") -> list[list[Label]]
 
     try:
         groups = [[label for part in group.split("+") for label in members(part)] for group in text.split(",")]
-    except (ValueError, IncomparableScales):
+    except ValueError, IncomparableScales:
         groups = []
     labels = [label for group in groups for label in group]
     if len(groups) < 2 or not all(groups) or len(set(labels)) < len(labels):
@@ -134,7 +134,7 @@ class Scale:
     names: list[Label] = field(default_factory=list)  # of the groups, where each is one rating of a whole scale
 
     @classmethod
-    def of(cls, labels: Iterable[Label], label_map: str | None = None) -> "Scale":
+    def of(cls, labels: Iterable[Label], label_map: str | None = None) -> Scale:
         classes = natural_classes(labels)
         groups = with_halves(parse_label_map(label_map), classes) if label_map else []
         singles = [label for group in groups if len(group) == 1 for label in group if not isinstance(label, str)]

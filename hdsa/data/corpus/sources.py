@@ -43,7 +43,7 @@ class Sources:
     target_shares: np.ndarray | None = None
 
     @classmethod
-    def open(cls, settings: DataSettings) -> "Sources":
+    def open(cls, settings: DataSettings) -> Sources:
         if not settings.dataset:
             raise HdsaError("Name a file or folder of labelled reviews with --dataset.")
         corpora = _told_apart([open_labelled(name, settings) for name in settings.dataset])
@@ -52,7 +52,7 @@ class Sources:
         scale, comparisons = reconcile(corpora, settings.label_map)
         file = settings.embeddings
         embeddings = file_checksum(Path(file)) if file and file != "published" else file
-        labelled = list(map(Source, corpora, comparisons))
+        labelled = list(map(Source, corpora, comparisons, strict=True))
         labels = Source(*open_target_labels(settings, scale)) if settings.target_labels else None
         shares = known_shares(settings.target_shares, scale) if settings.target_shares else None
         sources = cls(labelled, target, extra, scale, embeddings, settings.target_label_map, labels, shares)

@@ -59,7 +59,7 @@ def parse_feature(name: str, cell: Any) -> float:
     try:
         if abs(value := float(cell)) < 1e30:
             return value
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise ValueError(f"the feature {name} is {str(cell)[:40]!r}. Write a plain number, such as 1234.5.")
 

@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from hdsa.data.readers.cells import is_number, parse_feature, parse_id, parse_label, parse_text
 from hdsa.data.readers.request import NoLabels, Request
 from hdsa.data.review import NO_ID, Review
 from hdsa.errors import HdsaError, bad_file
 
-Row: TypeAlias = Mapping[str, Any]
-Rows: TypeAlias = Iterator[tuple[int, Row]]  # with their line numbers
+type Row = Mapping[str, Any]
+type Rows = Iterator[tuple[int, Row]]  # with their line numbers
 
 # In order of preference.
 USUAL_NAMES = {

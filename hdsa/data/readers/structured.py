@@ -33,7 +33,7 @@ def read_json(path: Path, lines: Iterator[str], request: Request) -> Rows:
 def _json_row(path: Path, number: int, line: str) -> dict[str, Any]:
     try:
         row = json.loads(line)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         row = None
     if not isinstance(row, dict):
         raise bad_file(path, number, "this is not a whole JSON object. Write one on each line, or one array of them.")
@@ -84,7 +84,7 @@ def arrow_cells(column: Any) -> list[Any]:
     try:
         readable = column.cast("string") if pyarrow.types.is_temporal(column.type) else column
         return list(map(_decoded, readable.to_pylist()))
-    except (ValueError, OverflowError):  # such a time, inside a list or a struct
+    except ValueError, OverflowError:  # such a time, inside a list or a struct
         return [column.slice(row, 1).to_string() for row in range(len(column))]
 
 
@@ -122,6 +122,6 @@ def read_examples(path: Path) -> Rows:
         for number, record in enumerate((record for batch in records.as_numpy_iterator() for record in batch), 1):
             features = tf.train.Example.FromString(record).features.feature
             yield number, {name: cell(feature) for name, feature in features.items()}
-    except (tf.errors.OpError, DecodeError):
+    except tf.errors.OpError, DecodeError:
         cause = "this is not a whole TFRecord file of tf.train.Example. A gzipped one must end in .gz."
         raise bad_file(path, None, cause) from None

@@ -45,7 +45,7 @@ def _rows(path: Path, request: Request) -> Iterator[tuple[int, list[str]]]:
                 raise bad_file(path, None, f"several sheets may hold reviews: {names}. Save one as a file of its own.")
             for sheet in found:
                 yield from _sheet_rows(sheet)
-        except (BadZipFile, KeyError, IndexError, OSError, SyntaxError, TypeError, ValueError):
+        except BadZipFile, KeyError, IndexError, OSError, SyntaxError, TypeError, ValueError:
             raise bad_file(path, None, "this is not a whole .xlsx workbook. Save it again, or as CSV.") from None
 
 

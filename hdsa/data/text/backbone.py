@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import AliasChoices, BaseModel, Field, PositiveInt, ValidationError
@@ -33,7 +33,7 @@ _RENAMED = {
 }
 
 # Takes a name such as `layer0.query.weight`, and the shape that it must have.
-Weights: TypeAlias = Callable[[str, tuple[int, ...]], np.ndarray]
+type Weights = Callable[[str, tuple[int, ...]], np.ndarray]
 
 
 def _called(*names: str) -> Any:
@@ -65,7 +65,7 @@ class Architecture(BaseModel, frozen=True):
         return (self.pad_token_id or 0) + 1 if "roberta" in self.model_type else 0
 
     @classmethod
-    def read(cls, folder: Path, name: str | None = None) -> "Architecture":
+    def read(cls, folder: Path, name: str | None = None) -> Architecture:
         try:
             return cls.model_validate_json((folder / CONFIG).read_bytes())
         except ValidationError as error:

@@ -48,7 +48,7 @@ class Lexicon:
     vectors: np.ndarray | None  # [words, width]
     record: dict[str, Any]
 
-    def extended(self, words: Sequence[str]) -> "Lexicon":
+    def extended(self, words: Sequence[str]) -> Lexicon:
         """With these words too. The vectors of those that it lacked are zero, until they are restored."""
         added = [word for word in words if word not in self.vocabulary.ids]
         vocabulary = Vocabulary([*self.vocabulary.words, *added], self.vocabulary.sparse)

@@ -16,7 +16,7 @@ class Limits(NamedTuple):
     known_only: bool = False  # whether unknown words are dropped, before the limits apply
 
     @classmethod
-    def of(cls, settings: DataSettings, sparse: bool = False) -> "Limits":
+    def of(cls, settings: DataSettings, sparse: bool = False) -> Limits:
         width = settings.max_sen_len
         if sparse:  # libsvm features have no order, so their windows do not overlap and none is cut off
             return cls(width, width, None, by_sentence=False, wrap=True)

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any
 
 from hdsa.backend import tf
 
-Rules: TypeAlias = list[tuple[str, str]]  # a pattern, and what replaces it
-Rewrite: TypeAlias = Callable[[Any], Any]
+type Rules = list[tuple[str, str]]  # a pattern, and what replaces it
+type Rewrite = Callable[[Any], Any]
 
 
 def rewritten(texts: Any, rules: Rules) -> Any:

@@ -44,14 +44,14 @@ class Texts:
     def token_counts(self) -> np.ndarray:
         return np.diff(self._token_borders)
 
-    def take(self, rows: np.ndarray) -> "Texts":
+    def take(self, rows: np.ndarray) -> Texts:
         sentences = ranges(self._first_sentence[rows], self.review_lengths[rows])
         tokens = ranges(self._token_borders[rows], self.token_counts[rows])
         values = None if self.values is None else self.values[tokens]
         return Texts(self.tokens[tokens], self.sentence_lengths[sentences], self.review_lengths[rows], values)
 
     @staticmethod
-    def join(parts: Sequence["Texts"]) -> "Texts":
+    def join(parts: Sequence[Texts]) -> Texts:
         return Texts(
             np.concatenate([part.tokens for part in parts]),
             np.concatenate([part.sentence_lengths for part in parts]),

@@ -90,5 +90,5 @@ class Vocabulary:
         (folder / "vocabulary.txt").write_bytes("".join(f"{word}\n" for word in self.words).encode())
 
     @classmethod
-    def load(cls, folder: Path, sparse: bool) -> "Vocabulary":
+    def load(cls, folder: Path, sparse: bool) -> Vocabulary:
         return cls((folder / "vocabulary.txt").read_text(encoding="utf-8-sig").split("\n")[:-1], sparse)

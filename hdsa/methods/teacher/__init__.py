@@ -28,7 +28,7 @@ class Teacher(Naive):
     scalars = ("teacher_weight",)
     additive = True
 
-    def stages(self, trainer: "Trainer") -> Iterator[Stage]:
+    def stages(self, trainer: Trainer) -> Iterator[Stage]:
         settings, source, target = trainer.settings, trainer.data.source, trainer.data.target
         assert target
         yield Stage("naive", [Draw(source, settings.batch_size)])

@@ -21,7 +21,7 @@ REVIEWS_FOR_SHARES, REVIEWS_FOR_CONFIDENCE = 2048, 512
 
 
 class SelfTraining(Stage):
-    def before_step(self, trainer: "Trainer") -> None:
+    def before_step(self, trainer: Trainer) -> None:
         settings = trainer.settings
         if trainer.stage_step % settings.teacher_every:
             return
@@ -32,19 +32,19 @@ class SelfTraining(Stage):
         sharpened = settings.teacher_sharpening * self._logits(trainer, rows)
         trainer.batches.soft[UNLABELLED][rows] = with_shares(sharpened, np.array(self.state["shares"]))
 
-    def after_epoch(self, trainer: "Trainer", scores: Mapping[str, Any]) -> None:
+    def after_epoch(self, trainer: Trainer, scores: Mapping[str, Any]) -> None:
         # Sharpened labels make the model surer on the target than it has cause to be.
         logits = self._logits(trainer, self._sample())
         trainer.average.target_temperature.assign(temperature_for_confidence(logits, self.state["confidence"]))
 
-    def _centre_own_words(self, trainer: "Trainer") -> None:
+    def _centre_own_words(self, trainer: Trainer) -> None:
         settings, texts = trainer.settings, (trainer.data.source.texts, self.draws[UNLABELLED].examples.texts)
         for model in {trainer.model, trainer.average} if settings.embedding_lr else ():
             for name, table in model.variables().items():
                 if name.endswith("/word_embedding") and not matches(name, settings.freeze):
                     table.assign(centred(table.numpy(), *texts, settings.teacher_centring))
 
-    def _measure_first_stage(self, trainer: "Trainer") -> None:
+    def _measure_first_stage(self, trainer: Trainer) -> None:
         """Unless they are known, the shares come from the model that has not seen the target. Then they hold still."""
         draw, settings = self.draws[UNLABELLED], trainer.settings
         steps = math.ceil(min(REVIEWS_FOR_SHARES, len(draw.examples)) / draw.size)
@@ -56,10 +56,10 @@ class SelfTraining(Stage):
     def _sample(self) -> np.ndarray:
         return sample(len(self.draws[UNLABELLED].examples), REVIEWS_FOR_CONFIDENCE)
 
-    def _coming(self, trainer: "Trainer", steps: int) -> np.ndarray:
+    def _coming(self, trainer: Trainer, steps: int) -> np.ndarray:
         """The target's rows in the next steps."""
         rows, now = trainer.batches.rows[UNLABELLED], trainer.stage_step
         return np.unique(np.concatenate([rows[step] for step in range(now, now + steps)]))
 
-    def _logits(self, trainer: "Trainer", rows: np.ndarray) -> np.ndarray:
+    def _logits(self, trainer: Trainer, rows: np.ndarray) -> np.ndarray:
         return trainer.logits(self.draws[UNLABELLED].examples.take(rows))
