@@ -135,7 +135,7 @@ def _measured(metrics: Mapping[str, Metric], answers: Answers) -> dict[str, floa
 def _commonest(truth: np.ndarray, classes: int, step: float | None) -> Answers:
     """A model that reads nothing: its probabilities are the labels' shares, so it answers the commonest label."""
     counts = np.bincount(truth[(truth >= 0) & (truth < classes)], minlength=classes)
-    return Answers.of(truth, np.tile(counts / max(counts.sum(), 1), (len(truth), 1)), step)
+    return Answers.of(truth, np.tile(counts / max(int(counts.sum()), 1), (len(truth), 1)), step)
 
 
 def score(

@@ -20,7 +20,7 @@ PATIENCE, PATIENT_STEPS = 3, 100
 def can_choose(split: Labelled) -> bool:
     """On a handful of reviews, or with hardly any outside the commonest label, the best score is luck."""
     counts = np.unique(split.truth, return_counts=True)[1]
-    return counts.sum() >= FEWEST_REVIEWS and counts.sum() - counts.max() >= FEWEST_RARER
+    return bool(counts.sum() >= FEWEST_REVIEWS and counts.sum() - counts.max() >= FEWEST_RARER)
 
 
 def selection_split(settings: Settings) -> str:
