@@ -1,5 +1,7 @@
 """The hook interface, on which the built-in behaviour is written too."""
 
+from __future__ import annotations  # or inspect.signature would fail on `Trainer`
+
 from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any

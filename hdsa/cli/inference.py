@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 import click
-from tqdm import tqdm
 
 import hdsa
+from hdsa.bars import Bar
 from hdsa.cli.evaluation import evaluation_text
 from hdsa.cli.options import Command, reading_options, setting_options, typed
 from hdsa.config import Reading, Settings
@@ -104,7 +104,7 @@ def predict(run: str, form: str, **options: Any) -> None:
     (model,) = _load(options, run)
     rows = model.predict_file(flat=form == "csv", **typed(options))
     write = write_csv if form == "csv" else write_json_lines
-    write(tqdm(rows, unit=" reviews", leave=False, disable=output.isatty() or None), output)
+    write(Bar(rows, unit=" reviews", leave=False, disable=output.isatty() or None), output)
 
 
 @click.command(cls=Command, params=reading_options())

@@ -1,5 +1,7 @@
 """What a method is: stages, a training loss and a prediction."""
 
+from __future__ import annotations  # or inspect.signature would fail on `Trainer`
+
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 

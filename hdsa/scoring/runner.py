@@ -5,7 +5,8 @@ from enum import Enum, auto
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
+
+from hdsa.bars import Bar
 
 
 class Aggregate(Enum):
@@ -64,7 +65,7 @@ class Runner:
     def run(self, batches: Iterable[Any], description: str | None = None, total: int | None = None) -> dict[str, Any]:
         """With a `description`, shows progress towards `total` documents, if standard error is a terminal."""
         totals = Totals(self.outputs, self.default)
-        with tqdm(
+        with Bar(
             desc=description, total=total, unit=" docs", leave=False, disable=None if description else True
         ) as bar:
             for batch in batches:

@@ -11,8 +11,6 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
 from hdsa.errors import HdsaError
 from hdsa.runs.folder import RunBusy, RunFolder
 from hdsa.training.train import train
@@ -39,7 +37,6 @@ def _train(out: Path, settings: Mapping[str, Any], device: str | None, directory
     if device is not None:
         os.environ["CUDA_VISIBLE_DEVICES"] = device
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the sweep passes Ctrl-C on as SIGTERM
-    tqdm.set_lock(threading.RLock())  # its default is a semaphore, which a killed run would leak
     threading.Thread(target=_die_with_parent, daemon=True).start()
     log_file = out.parent / "logs" / f"{out.name}.log"
     log_file.parent.mkdir(exist_ok=True)

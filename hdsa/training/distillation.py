@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
+from hdsa.bars import Bar
 from hdsa.data.batches.records import read_records, write_records
 from hdsa.data.cache import cached
 from hdsa.data.corpus.splits import Split
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 def _probabilities(tutor: Predictor, split: Split, count: int, domain: int) -> np.ndarray:
     def build(folder: Path) -> None:
         log.info("Scoring %s reviews of %s with %s", f"{count:,}", split.path.name, tutor.folder.path)
-        reviews = tqdm(split.reviews(), "Scoring", count, unit=" reviews", leave=False, disable=None)
+        reviews = Bar(split.reviews(), "Scoring", count, unit=" reviews", leave=False, disable=None)
         logits = np.concatenate([outputs["logits"] for _, outputs in tutor.scored(reviews)])
         np.save(folder / "probabilities.npy", tutor.model.probabilities(logits, domain).numpy())
 

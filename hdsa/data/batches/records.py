@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from hdsa.backend import tf
+from hdsa.bars import Bar
 from hdsa.config import DataSettings
 from hdsa.data.cache import cached
 from hdsa.data.corpus.splits import Split
@@ -63,7 +63,7 @@ def _serialised(reviews: list[Review], texts: Texts) -> list[bytes]:
 
 def _write(split: Split, vocabulary: Vocabulary, settings: DataSettings, folder: Path) -> None:
     counts, labels = Counter[str](), Counter[Any]()
-    reviews = tqdm(split.reviews(), f"Indexing {split.path.name}", unit=" reviews", leave=False, disable=None)
+    reviews = Bar(split.reviews(), f"Indexing {split.path.name}", unit=" reviews", leave=False, disable=None)
     with tf.io.TFRecordWriter(str(folder / RECORDS), tf.io.TFRecordOptions("GZIP", compression_level=1)) as writer:
         for chunk in chunks(reviews):
             indexed = vocabulary.read(chunk, settings)

@@ -7,8 +7,8 @@ from time import sleep
 
 import requests
 from filelock import FileLock
-from tqdm import tqdm
 
+from hdsa.bars import Bar
 from hdsa.files import atomic, file_checksum
 
 log = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ def _fetch_rest(url: str, partial: Path) -> None:
         start *= response.status_code == requests.codes.partial_content
         length = response.headers.get("Content-Length", "")
         total = start + int(length) if length.isdecimal() else None
-        bar = tqdm(desc=Path(url).name, total=total, initial=start, unit="B", unit_scale=True, disable=None)
+        bar = Bar(desc=Path(url).name, total=total, initial=start, unit="B", unit_scale=True, disable=None)
         with bar, partial.open("ab" if start else "wb") as file:
             for chunk in response.iter_content(2**16):
                 bar.update(file.write(chunk))

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
+from hdsa.bars import Bar
 from hdsa.config import Reading
 from hdsa.data.corpus.counts import LabelCounts
 from hdsa.data.corpus.ratings import natural_classes
@@ -90,7 +90,7 @@ def _write(
         for table in tables.values():
             table.write("\t".join(features) + "\n")
         upcoming = iter(places)
-        for chunk in chunks(tqdm(reviews, "Importing", len(places), unit=" reviews", leave=False, disable=None)):
+        for chunk in chunks(Bar(reviews, "Importing", len(places), unit=" reviews", leave=False, disable=None)):
             for review, text, place in zip(chunk, tokenised(chunk), upcoming, strict=False):
                 files[place].write(f"{review.user}\t\t{review.product}\t\t{ratings.get(review.label, '')}\t\t{text}\n")
                 if features:
