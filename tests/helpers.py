@@ -8,6 +8,7 @@ import numpy as np
 
 import hdsa
 from hdsa.backend import tf
+from hdsa.models import ngrams
 from hdsa.runs.donor import Donor
 from hdsa.runs.folder import RunFolder, load_arrays
 from hdsa.training.plan import Plan
@@ -21,6 +22,9 @@ PLUGIN = ROOT / "experiments" / "plugins" / "entropy.py"
 TINY = {"hidden_size": 8, "emb_dim": 6, "id_dim": 4, "batch_size": 8, "min_count": 1, "shards": 1, "word2vec_epochs": 2}
 # The plain model compiles sooner. With a constant rate, raising a limit changes no earlier step.
 TINY |= {"ngram_weight": 0, "ordinal_weight": 0, "schedule": "lr=constant"}
+
+# A full table makes each checkpoint of `bow` 100 MB. A process that shares such a run must import this module too.
+ngrams.BIGRAM_BUCKETS = 2**11
 
 
 def lines_of(path):

@@ -17,7 +17,7 @@ from tests.helpers import CLEAN, assert_same_arrays, best, last_checkpoint, line
 
 # Run in a process of its own, which sends itself a signal after a step or in the middle of writing a file.
 VICTIM = """
-import os, signal, numpy, hdsa
+import os, signal, numpy, hdsa, tests.helpers
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with it ignored
 class Die(hdsa.Hook):
     def after_step(self, trainer, outputs):
