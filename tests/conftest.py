@@ -10,6 +10,7 @@ from tests.helpers import CLEAN, TINY, lines_of, quick_train, write_corpus
 
 # Most tests take a few steps, so compiling is what they wait for.
 os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
+gc.set_threshold(100_000)  # tracing makes many objects that last
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -24,7 +24,7 @@ TINY = {"hidden_size": 8, "emb_dim": 6, "id_dim": 4, "batch_size": 8, "min_count
 TINY |= {"ngram_weight": 0, "ordinal_weight": 0, "schedule": "lr=constant"}
 
 # A full table makes each checkpoint of `bow` 100 MB. A process that shares such a run must import this module too.
-ngrams.BIGRAM_BUCKETS = 2**11
+FULL_BUCKETS, ngrams.BIGRAM_BUCKETS = ngrams.BIGRAM_BUCKETS, 2**11
 
 
 def lines_of(path):

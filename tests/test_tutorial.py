@@ -12,7 +12,7 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from hdsa.cli import main
-from tests.helpers import ROOT, command
+from tests.helpers import FULL_BUCKETS, ROOT, command
 
 PAGE = (ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8")
 PORT = "8000"
@@ -58,7 +58,8 @@ class Reader:
         self.printed[block.split()[0]] = done.stdout
 
 
-def test_the_tutorial():
+def test_the_tutorial(monkeypatch):
+    monkeypatch.setattr("hdsa.models.ngrams.BIGRAM_BUCKETS", FULL_BUCKETS)  # as the server has
     install, *steps = re.findall(r"```(sh|python)\n(.*?)```", PAGE, re.DOTALL)
     assert install[1].startswith("pip install")
     with ExitStack() as stack:

@@ -62,7 +62,7 @@ WHOLE_MODEL = {"ngram_weight": 0.25, "ordinal_weight": 4, "schedule": ()}
     ("method", "own", "deaths", "last_saved"),
     [
         ("naive", UNFREEZING | WHOLE_MODEL, [(signal.SIGKILL, 3, "best"), (signal.SIGINT, 5)], 5),
-        ("teacher", {"epochs": 2}, [(signal.SIGKILL, 6, "best"), (signal.SIGTERM, 7)], 7),
+        ("teacher", {"encoder": "bow", "epochs": 2}, [(signal.SIGKILL, 6, "best"), (signal.SIGTERM, 7)], 7),
         ("daml", {"encoder": "bow", "batch_size": 8}, [(signal.SIGKILL, 8, "step-")], 6),
     ],
 )

@@ -19,7 +19,7 @@ PATIENCE = 600
 
 # Runs each command in turn. What it writes, and each command's error, go to the file `log`.
 PROGRAM = """
-import os, signal
+import os, signal, tests.helpers
 from hdsa.backend import tf
 from hdsa.cli import main
 os.environ.update(environment)
