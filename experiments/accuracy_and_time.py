@@ -4,6 +4,7 @@
     python experiments/accuracy_and_time.py                              # only draws
 
 Each model runs on one thread, from a cold cache. Its time is the CPU time of its whole process.
+Run "PyTorch e5" by itself, from the environment that torch_transformer.py needs, with matplotlib added.
 """
 
 import csv
