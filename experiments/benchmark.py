@@ -10,6 +10,7 @@ import argparse
 import csv
 import gzip
 import json
+import multiprocessing
 import os
 import shutil
 import socket
@@ -278,4 +279,8 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as work:
         benchmark = Benchmark(args.data_dir.absolute(), Path(work), args.cache_dir.absolute(), args.corpora)
         for part in args.parts:
-            getattr(benchmark, part)()
+            # Apart, since a command's peak memory counts that of the process that started it.
+            (child := multiprocessing.Process(target=getattr(benchmark, part))).start()
+            child.join()
+            if child.exitcode:
+                sys.exit(child.exitcode)
