@@ -4,7 +4,7 @@
     python experiments/accuracy_and_time.py                              # only draws
 
 Each model runs on one thread, from a cold cache. Its time is the CPU time of its whole process.
-Run "PyTorch e5" by itself, from the environment that torch_transformer.py needs, with matplotlib added.
+"PyTorch e5" runs only when named. Run it from the environment that torch_transformer.py needs, with matplotlib added.
 """
 
 import csv
@@ -57,6 +57,6 @@ def draw() -> None:
 
 
 if __name__ == "__main__":
-    for name in sys.argv[2:] or list(MODELS) * len(sys.argv[1:]):
+    for name in sys.argv[2:] or [name for name in MODELS if name != "PyTorch e5" and sys.argv[1:]]:
         measure(Path(sys.argv[1]).absolute(), name)
     draw()

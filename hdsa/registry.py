@@ -13,7 +13,7 @@ import numpy as np
 
 from hdsa.config import Declared, Settings, canonical
 from hdsa.data.schema import Schema
-from hdsa.errors import HdsaError, bad_file, suggestion
+from hdsa.errors import HdsaError, bad_file, refuse_if_forbidden, suggestion
 from hdsa.files import file_checksum
 from hdsa.methods import cdan, coral, dann, distill, mutual, naive, teacher
 from hdsa.methods.base import Method
@@ -64,6 +64,7 @@ def _joined(*groups: type[Declared]) -> Any:
 
 def _run_plugin(path: Path) -> dict[str, Any]:
     if not path.is_file():
+        refuse_if_forbidden(path)
         raise bad_file(path, None, "there is no such file. Correct --plugin.")
     module = types.ModuleType(f"hdsa_plugin_{file_checksum(path)[:12]}")
     if module.__name__ not in sys.modules:

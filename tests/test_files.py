@@ -2,10 +2,12 @@ import errno
 import os
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
 
+import hdsa
 from hdsa.errors import HdsaError
 from hdsa.files import atomic, write_page
 from tests.helpers import ROOT
@@ -67,3 +69,25 @@ def test_a_page_replaces_only_a_page_of_ours():
         with pytest.raises(HdsaError, match="not a page that hdsa wrote"):
             write_page(path, "new")
     assert Path("mine.html").read_text() == "<!doctype html><title>Mine</title>"
+
+
+@pytest.mark.parametrize("use", [hdsa.train, hdsa.load, lambda path: hdsa.import_reviews(path, "out")])
+def test_a_file_behind_a_closed_folder_is_not_called_missing(monkeypatch, use):
+    stat = os.stat
+
+    def closed(path, **how):  # modes do not bind root, who may run the tests
+        if "closed" in Path(str(path)).parts[:-1]:
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+        return stat(path, **how)
+
+    monkeypatch.setattr(os, "stat", closed)
+    with pytest.raises(HdsaError, match=r"closed/reviews.*: permission denied"):
+        use("closed/reviews")
+
+
+def test_a_damaged_zstandard_zip_is_named():
+    with zipfile.ZipFile("r.zip", "w", zipfile.ZIP_ZSTANDARD) as archive:
+        archive.writestr("r.csv", "text,label\n" + "good,5\nbad,1\n" * 50)
+    Path("r.zip").write_bytes(Path("r.zip").read_bytes().replace(b"\x28\xb5\x2f\xfd", b"oops"))
+    with pytest.raises(HdsaError, match="cut off or damaged"):
+        hdsa.import_reviews("r.zip", "out")

@@ -8,16 +8,18 @@ from typing import Any, Literal, get_args, get_origin
 import click
 
 from hdsa.config import Reading, Settings, option
+from hdsa.config.declaration import unaliased
 
 
 def _choices(annotation: Any) -> tuple[str, ...]:
+    annotation = unaliased(annotation)
     if get_origin(annotation) is Literal:
         return get_args(annotation)
     return tuple(choice for member in get_args(annotation) for choice in _choices(member))
 
 
 def value_name(declared: type[Reading], name: str) -> str:
-    annotation = declared.declared()[name].annotation
+    annotation = unaliased(declared.declared()[name].annotation)
     if declared.is_list(name):
         return "TEXT..."
     kinds = {annotation, *get_args(annotation)}

@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_origin
+from typing import Annotated, Any, Literal, Self, TypeAliasType, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -50,6 +50,11 @@ def option(name: str) -> str:
     return "--" + name.rstrip("_").replace("_", "-")
 
 
+def unaliased(annotation: Any) -> Any:
+    """What a `type` statement stands for."""
+    return unaliased(annotation.__value__) if isinstance(annotation, TypeAliasType) else annotation
+
+
 class Declared(BaseModel):
     """Some settings. A subclass's docstring is the title of its section in --help."""
 
@@ -79,7 +84,7 @@ class Declared(BaseModel):
 
     @classmethod
     def is_list(cls, name: str) -> bool:
-        return get_origin(cls.declared()[name].annotation) is tuple
+        return get_origin(unaliased(cls.declared()[name].annotation)) is tuple
 
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:

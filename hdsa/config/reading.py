@@ -9,8 +9,9 @@ from pydantic import field_serializer, field_validator
 
 from hdsa.config.declaration import Declared, Strings, setting
 
-# Not a `type` statement, which would hide the choices from the command line.
-Format = Literal["ss", "csv", "tsv", "xlsx", "jsonl", "parquet", "text", "fasttext", "blitzer", "libsvm", "tfrecord"]
+type Format = Literal[
+    "ss", "csv", "tsv", "xlsx", "jsonl", "parquet", "text", "fasttext", "blitzer", "libsvm", "tfrecord"
+]
 
 
 class Reading(Declared):

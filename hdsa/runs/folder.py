@@ -13,7 +13,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from hdsa.data.schema import Schema
-from hdsa.errors import HdsaError, bad_file
+from hdsa.errors import HdsaError, bad_file, refuse_if_forbidden
 from hdsa.files import PARTIAL, atomic, checksum, file_checksum, read_json, remove
 from hdsa.runs import format1
 
@@ -88,6 +88,7 @@ class RunFolder:
     def read_manifest(self) -> dict[str, Any]:
         """The format version, the resolved settings, and checksums of code and data."""
         if not self.manifest.is_file():
+            refuse_if_forbidden(self.manifest)
             raise bad_file(self.path, None, "this is not a run folder: it has no run.json. Name the --out of a run.")
         manifest = read_json(self.manifest, FORMAT)
         return manifest | {"settings": format1.settings(manifest["settings"])} if manifest["format"] == 1 else manifest

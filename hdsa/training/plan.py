@@ -11,7 +11,7 @@ from typing import Any
 from hdsa.config import Settings, canonical, read_toml
 from hdsa.data.corpus.ratings import parse_label_map
 from hdsa.data.corpus.splits import find_path
-from hdsa.errors import HdsaError, bad_file
+from hdsa.errors import HdsaError, bad_file, refuse_if_forbidden
 from hdsa.registry import Registry
 from hdsa.runs.donor import inherited_settings
 from hdsa.runs.folder import RunFolder
@@ -47,6 +47,7 @@ class Plan:
                 hint = " Refining needs the corpora of --checkpoint. Say where they are with --dataset and --target."
                 raise HdsaError(f"{error}{hint * old}") from None
         if settings.embeddings not in (None, "published") and not Path(str(settings.embeddings)).is_file():
+            refuse_if_forbidden(str(settings.embeddings))
             raise bad_file(settings.embeddings, None, "there is no such file. Correct --embeddings.")
         return plan
 

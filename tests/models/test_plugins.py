@@ -2,11 +2,13 @@
 
 import re
 import runpy
+from typing import Literal
 
 import pytest
 
+from hdsa.cli.options import value_name
 from hdsa.errors import HdsaError
-from hdsa.plugin import Encoder, Encoding, Naive, check, look_up, tf, variable
+from hdsa.plugin import Declared, Encoder, Encoding, Naive, check, look_up, setting, tf, variable
 from tests.helpers import PLUGIN, ROOT, uncompiled
 
 
@@ -56,3 +58,14 @@ def test_the_default_method_is_named_only_in_its_folder_and_the_registry():
         "teacher",
         "registry.py",
     }
+
+
+def test_a_setting_may_be_declared_through_a_type_statement():
+    type Widths = tuple[int, ...]
+    type Pooling = Literal["mean", "max"]
+
+    class Mine(Declared):
+        widths: Widths = setting((3,), "Widths.")
+        pooling: Pooling | None = setting(None, "Pooling.")
+
+    assert Mine.is_list("widths") and value_name(Mine, "pooling") == "mean|max"

@@ -19,7 +19,7 @@ from hdsa.data.corpus.splitting import SPLITS, assign_splits
 from hdsa.data.readers import Request, read_files
 from hdsa.data.readers.line_formats import NOTES, NOTES_FORMAT, features_file
 from hdsa.data.review import Label, Review, chunks
-from hdsa.errors import HdsaError, bad_file
+from hdsa.errors import HdsaError, bad_file, refuse_if_forbidden
 from hdsa.files import atomic, require_vacant, write_json
 
 log = logging.getLogger(__name__)
@@ -35,6 +35,7 @@ def import_reviews(
     if len(split) != len(SPLITS) or min(split) < 0 or not math.isclose(sum(split), 1, abs_tol=1e-6):
         raise HdsaError("--split takes three shares that add up to 1, such as 0.8,0.1,0.1.")
     if not path.is_file() and not path.is_dir():
+        refuse_if_forbidden(path)
         raise bad_file(path, None, "there is no such file. `import` reads it twice, so it cannot be a pipe.")
     require_vacant(Path(out))
     layout, counts = usable_files(path, request), LabelCounts()

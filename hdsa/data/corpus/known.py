@@ -9,7 +9,7 @@ from hdsa.data.corpus.comparisons import for_target, span
 from hdsa.data.corpus.ratings import Comparison, Scale
 from hdsa.data.corpus.splits import Corpus, Split, target_request
 from hdsa.data.readers import NoLabels
-from hdsa.errors import HdsaError, bad_file
+from hdsa.errors import HdsaError, bad_file, refuse_if_forbidden
 
 FEWEST_LABELS = 20
 
@@ -18,6 +18,7 @@ def open_target_labels(settings: DataSettings, scale: Scale) -> tuple[Corpus, Co
     """The file as one training split, and the class of each of its labels."""
     path = Path(str(settings.target_labels))
     if not path.is_file():
+        refuse_if_forbidden(path)
         raise bad_file(path, None, "there is no such file. --target-labels takes one file of labelled reviews.")
     split = Split(path, target_request(settings, settings.features, labelled=True), settings.cache_dir)
     try:

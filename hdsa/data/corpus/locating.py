@@ -8,7 +8,7 @@ from hdsa.data.cache import cached
 from hdsa.data.corpus import demo, published
 from hdsa.data.corpus.splitting import SPLITS
 from hdsa.data.readers.folders import layout_of
-from hdsa.errors import HdsaError, suggestion
+from hdsa.errors import HdsaError, refuse_if_forbidden, suggestion
 from hdsa.files import file_checksum
 
 
@@ -25,6 +25,7 @@ def find_path(name: str, data_dir: str) -> Path | None:
     if name in demo.DOMAINS:
         return None
     for path in (Path(name), Path(data_dir) / name):
+        refuse_if_forbidden(path)
         if path.exists() and not _is_partly_downloaded(name, path):
             return path
     if name in published.CORPORA:

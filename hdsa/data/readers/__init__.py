@@ -18,7 +18,7 @@ from hdsa.data.readers.structured import read_examples, read_json, read_parquet
 from hdsa.data.readers.tagged import OPENING, read_tagged
 from hdsa.data.readers.workbook import read_workbook
 from hdsa.data.review import Label, Review
-from hdsa.errors import HdsaError, bad_file
+from hdsa.errors import HdsaError, bad_file, refuse_if_forbidden
 
 __all__ = ["NoLabels", "Request", "read_files", "read_reviews", "reviews_of_rows"]
 
@@ -108,6 +108,7 @@ def _from_table(path: Path, table: Table, request: Request) -> Iterator[Review]:
 
 def _read(path: Path, request: Request) -> Iterator[Review]:
     if path != STDIN and not path.exists():
+        refuse_if_forbidden(path)
         raise bad_file(path, None, "there is no such file. Check the path.")
     if path.is_dir() and class_folders(path):
         return _from_table(path, Table(read_class_folders(path, request.reading.encoding)), request)

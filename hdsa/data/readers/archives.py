@@ -5,6 +5,7 @@ import re
 import sys
 import zlib
 from collections.abc import Iterator
+from compression.zstd import ZstdError
 from contextlib import contextmanager
 from gzip import BadGzipFile
 from pathlib import Path
@@ -54,7 +55,7 @@ def _only_member(path: Path, archive: ZipFile) -> ZipInfo:
 def _damage_named(path: Path) -> Iterator[None]:
     try:
         yield
-    except (*DAMAGED_GZIP, BadZipFile, lzma.LZMAError, OSError) as error:
+    except (*DAMAGED_GZIP, BadZipFile, lzma.LZMAError, ZstdError, OSError) as error:
         if getattr(error, "errno", None):  # the system's own fault; bzip2's has no number
             raise
         kind = COMPRESSIONS.get(path.suffix.lower(), "packed")
